@@ -1,0 +1,30 @@
+# CIS-BWE as published, 4 -> 16 kHz: 33.5 M parameters with its critics. Needs a GPU.
+fs: 16000
+segment_size: 8000
+degradation: fixed_rate
+degradation_conf: {input_fs: 4000}
+
+generator: cisbwe
+losses: {magnitude: 45, phase: 100, complex: 90, consistency: 90}
+critics:
+  - {name: mrld, weight: 0.1}
+  - {name: msdfa, weight: 0.1}
+  - {name: mrad, weight: 0.1}
+  - {name: mrpd, weight: 0.1}
+
+optim: adamw
+optim_conf: {lr: 2.0e-4, betas: [0.8, 0.99], fused: true}
+scheduler: exponentiallr
+scheduler_conf: {gamma: 0.999}
+optim2: adamw
+optim2_conf: {lr: 2.0e-4, betas: [0.8, 0.99], fused: true}
+scheduler2: exponentiallr
+scheduler2_conf: {gamma: 0.999}
+grad_clip: 10
+
+batch_size: 16
+shuffle_within_batch: true
+max_epoch: 200
+keep_nbest_models: 3
+num_workers: 4
+log_interval: 50

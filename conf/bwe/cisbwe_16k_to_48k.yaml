@@ -1,0 +1,4 @@
+# The published model, 16 -> 48 kHz.
+base: cisbwe_16k.yaml
+fs: 48000
+degradation_conf: {input_fs: 16000}

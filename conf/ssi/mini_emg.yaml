@@ -1,0 +1,3 @@
+# The simulated corpus from EMG alone.
+base: mini.yaml
+video_encoder: null

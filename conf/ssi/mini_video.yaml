@@ -1,0 +1,3 @@
+# The simulated corpus from video alone.
+base: mini.yaml
+emg_encoder: null

@@ -1,0 +1,10 @@
+# shellcheck shell=bash
+# Where the corpora are. Write a path after `:-`, or set the variable in the environment.
+export VCTK=${VCTK:-}
+export MLS=${MLS:-}
+export OWN_AUDIO=${OWN_AUDIO:-}
+export NOISE=${NOISE:-} # Noise recordings, for configs with noise_snrs.
+export RESSINT=${RESSINT:-}
+export GADDY=${GADDY:-}
+export EMG_UKA=${EMG_UKA:-}
+export GRID=${GRID:-}

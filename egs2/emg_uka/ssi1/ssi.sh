@@ -1,0 +1,1 @@
+../../TEMPLATE/ssi1/ssi.sh

@@ -1,0 +1,2 @@
+#!/usr/bin/env bash
+exec "$(dirname "$0")/ssi.sh" --train_config conf/ssi/grid.yaml "$@"

@@ -1,0 +1,1 @@
+../../TEMPLATE/bwe1/bwe.sh

@@ -1,0 +1,16 @@
+"""Train a bandwidth extension model."""
+
+import sys
+from collections.abc import Sequence
+
+from espnet_cisbwe.bin.reporting import command
+from espnet_cisbwe.tasks.bwe import BWETask
+
+
+@command
+def main(argv: Sequence[str] | None) -> None:
+    BWETask.main(cmd=argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

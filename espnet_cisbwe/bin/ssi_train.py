@@ -1,0 +1,16 @@
+"""Train a silent speech model."""
+
+import sys
+from collections.abc import Sequence
+
+from espnet_cisbwe.bin.reporting import command
+from espnet_cisbwe.tasks.ssi import SSITask
+
+
+@command
+def main(argv: Sequence[str] | None) -> None:
+    SSITask.main(cmd=argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Bandwidth extension: generators, critics, losses and training data."""

@@ -1,0 +1,84 @@
+"""The chaos critics: Lyapunov exponents (MRLD) and detrended fluctuations (MSDFA)."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from espnet_cisbwe.bwe.critics.base import LayerOutputs, StackedCritic
+from espnet_cisbwe.chaos import detrended_fluctuation, lyapunov_exponents
+
+_CHANNELS = (1, 32, 64, 128, 256, 1)
+_STRIDES = (1, 2, 2, 1, 1)
+
+
+def _separable_stack(kernels: Sequence[tuple[int, int]], batch_norm: bool) -> LayerOutputs:
+    """Five depthwise-separable convolutions over maps (batch, 1, height, width)."""
+    stack = LayerOutputs()
+    for (inputs, outputs), kernel, stride in zip(
+        pairwise(_CHANNELS), kernels, _STRIDES, strict=True
+    ):
+        padding = (kernel[0] // 2, kernel[1] // 2)
+        stack.append(
+            nn.Sequential(
+                nn.Conv2d(inputs, inputs, kernel, stride, padding, groups=inputs),
+                nn.Conv2d(inputs, outputs, 1),
+                nn.BatchNorm2d(outputs) if batch_norm else nn.Identity(),
+                nn.LeakyReLU(0.1) if outputs > 1 else nn.Identity(),
+            )
+        )
+    return stack.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+class MRLD(StackedCritic):
+    """Multi-resolution Lyapunov discriminator. See `lyapunov_exponents` for the settings."""
+
+    def __init__(
+        self,
+        windows: Sequence[int] = (64, 128, 256, 512, 1024),
+        dimension: int = 4,
+        delay: int = 1,
+        horizon: int = 4,
+        theiler: int = 8,
+        batch_norm: bool = True,
+    ) -> None:
+        super().__init__()
+        self.windows, self.embedding = windows, (dimension, delay, horizon, theiler)
+        self.horizon = horizon
+        self.shares_statistics = batch_norm
+        kernels = [(1, 5)] * 4 + [(1, 3)]
+        self.stacks = nn.ModuleList(_separable_stack(kernels, batch_norm) for _ in windows)
+
+    def features(self, wave: Tensor) -> list[Tensor]:
+        """For each window size, (batch, 1, 1, samples // window)."""
+        exponents = (lyapunov_exponents(wave, w, *self.embedding) for w in self.windows)
+        # A fixed normalisation: one by each map's own statistics would erase their level.
+        return [(self.horizon * x - 1)[:, None, None] for x in exponents]
+
+
+class MSDFA(StackedCritic):
+    """Multi-scale detrended fluctuation analysis discriminator."""
+
+    def __init__(
+        self,
+        scales: Sequence[int] = (100, 200, 300, 500, 600),
+        map_size: int = 10,
+        batch_norm: bool = True,
+    ) -> None:
+        super().__init__()
+        self.scales, self.map_size = scales, map_size
+        self.shares_statistics = batch_norm
+        self.stacks = nn.ModuleList(_separable_stack([(3, 3)] * 5, batch_norm) for _ in scales)
+
+    def features(self, wave: Tensor) -> list[Tensor]:
+        """For each scale, (batch, 1, map_size, map_size): log fluctuations in time order."""
+        maps = []
+        for scale in self.scales:
+            # Measured against the window's own RMS, a fluctuation tells shape, not loudness.
+            level = (wave.unfold(1, scale, scale).var(-1) + 1e-10).sqrt()
+            fluctuation = ((detrended_fluctuation(wave, scale) + 1e-5) / level).log()
+            tiled = F.adaptive_avg_pool1d(fluctuation, self.map_size**2)
+            maps.append(tiled.view(-1, 1, self.map_size, self.map_size))
+        return maps

@@ -1,0 +1,75 @@
+"""Exact nearest neighbours of delay vectors, found outside autograd."""
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+_DISTANCES_AT_ONCE = 1 << 25
+
+
+@torch.no_grad()
+def nearest_neighbours(vectors: Tensor, theiler: int) -> Tensor:
+    """For each vector, the closest one of its segment more than `theiler` steps away.
+
+    Args:
+        vectors: (segments, points, dimension).
+
+    Returns:
+        Indices, (segments, points), on the same device.
+    """
+    if vectors.device.type != "cpu":
+        return search_on_device(vectors, theiler)
+    coordinates = vectors.detach().transpose(1, 2).contiguous().numpy()
+    # A tuple's length is part of its type, so the loop over it is unrolled.
+    axes = tuple(range(vectors.shape[2]))
+    return torch.from_numpy(_search_by_lag(coordinates, axes, theiler)).long()
+
+
+def search_on_device(vectors: Tensor, theiler: int) -> Tensor:
+    """`nearest_neighbours` in torch operations, a bounded number of segments at a time."""
+    points = vectors.shape[1]
+    steps = torch.arange(points, device=vectors.device)
+    too_close = (steps[:, None] - steps).abs() <= theiler
+    found = []
+    for group in vectors.split(max(1, _DISTANCES_AT_ONCE // points**2)):
+        # Differences, not cdist's matrix product, whose rounding picks wrong neighbours.
+        distance = group.new_zeros(len(group), points, points).masked_fill_(too_close, torch.inf)
+        for coordinate in group.unbind(2):
+            difference = coordinate[:, :, None] - coordinate[:, None]
+            distance.addcmul_(difference, difference)
+        found.append(distance.argmin(2))
+    return torch.cat(found)
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _keep_closer(
+    distance: np.ndarray, best: np.ndarray, best_lag: np.ndarray, lag: np.int32
+) -> None:
+    for i in range(len(distance)):
+        closer = distance[i] < best[i]
+        best_lag[i] = lag if closer else best_lag[i]
+        best[i] = distance[i] if closer else best[i]
+
+
+@numba.njit(cache=True, nogil=True)
+def _search_by_lag(coordinates: np.ndarray, axes: tuple[int, ...], theiler: int) -> np.ndarray:
+    """Walks the distance matrix by diagonals: each pair once, in loops that vectorise."""
+    segments, _, points = coordinates.shape
+    lags = np.zeros((segments, points), np.int32)
+    best = np.empty(points, coordinates.dtype)
+    distance = np.empty(points, coordinates.dtype)
+    for segment in range(segments):
+        x = coordinates[segment]
+        best[:] = np.inf
+        for lag in range(theiler + 1, points):
+            pairs = points - lag
+            shift = np.uint64(lag)  # Unsigned, or each index is checked for wrapping round.
+            for i in range(np.uint64(pairs)):
+                total = (x[0, i] - x[0, i + shift]) ** 2
+                for axis in range(1, len(axes)):
+                    total += (x[axis, i] - x[axis, i + shift]) ** 2
+                distance[i] = total
+            _keep_closer(distance[:pairs], best, lags[segment], np.int32(lag))
+            _keep_closer(distance[:pairs], best[lag:], lags[segment, lag:], np.int32(-lag))
+    return lags + np.arange(points, dtype=np.int32)

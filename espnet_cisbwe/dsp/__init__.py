@@ -1,0 +1,1 @@
+"""Signal processing in NumPy alone, so that using it never loads torch."""

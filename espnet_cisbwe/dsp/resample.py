@@ -1,0 +1,86 @@
+"""Changing the sampling rate: soxr for recordings, and its FIR twin for live audio."""
+
+import math
+
+import numpy as np
+import soxr
+from numpy.lib.stride_tricks import sliding_window_view
+
+# The share of the lower rate's Nyquist frequency at which soxr is 6 dB down.
+PASSBAND = 0.957
+_HALF_WIDTH = 92  # Samples of the lower rate; with the window below, it matches soxr.
+_KAISER_BETA = 13.0
+
+
+def resampled_length(samples: int, fs: float, new_fs: float) -> int:
+    return int(samples * new_fs / fs + 0.5)
+
+
+def fit_length(audio: np.ndarray, samples: int) -> np.ndarray:
+    """Cut (samples, ...) to this length, or add zeros."""
+    missing = max(0, samples - len(audio))
+    return np.concatenate([audio[:samples], np.zeros((missing, *audio.shape[1:]), audio.dtype)])
+
+
+def resample(audio: np.ndarray, fs: float, new_fs: float) -> np.ndarray:
+    """(samples,) or (samples, channels) at another rate, with the same duration."""
+    return audio if fs == new_fs else soxr.resample(audio, fs, new_fs)
+
+
+def polyphase_filter(fs: int, new_fs: int) -> tuple[np.ndarray, int]:
+    """Taps (up, 2 * reach + 1) and `down`, where new_fs / fs = up / down.
+
+    Output n is row n % up applied to the inputs centred on n * down // up.
+    """
+    common = math.gcd(fs, new_fs)
+    up, down = new_fs // common, fs // common
+    scale = min(1.0, up / down)
+    reach = math.ceil(_HALF_WIDTH / scale)
+    offset = np.arange(-reach, reach + 1) - (np.arange(up) * down % up / up)[:, None]
+    window = np.i0(_KAISER_BETA * np.sqrt(1 - (offset / (reach + 1)) ** 2)) / np.i0(_KAISER_BETA)
+    return (PASSBAND * scale * np.sinc(PASSBAND * scale * offset) * window).astype("f4"), down
+
+
+class RecordingResampler:
+    """soxr on blocks (samples, channels). Fast, but it holds back up to 175 ms."""
+
+    def __init__(self, fs: int, new_fs: int, channels: int) -> None:
+        self._stream = soxr.ResampleStream(fs, new_fs, channels) if fs != new_fs else None
+
+    def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
+        if self._stream is None:
+            return block
+        return self._stream.resample_chunk(np.ascontiguousarray(block), last)
+
+
+class LiveResampler:
+    """The same interface, holding back only `latency` seconds."""
+
+    def __init__(self, fs: int, new_fs: int, channels: int) -> None:
+        unchanged = np.ones((1, 1), "f4"), 1
+        self._taps, self._down = polyphase_filter(fs, new_fs) if fs != new_fs else unchanged
+        self._reach = self._taps.shape[1] // 2
+        self._pending = np.zeros((channels, self._reach), "f4")
+        self.latency = self._reach / fs
+        # Both count from the last instant at which an input and an output coincided.
+        self._first_input = self._next_output = 0
+
+    def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
+        up, width = self._taps.shape
+        flush = np.zeros((block.shape[1], self._reach * last), "f4")
+        pending = np.concatenate([self._pending, block.T, flush], 1)
+        complete = self._first_input + pending.shape[1] - width + 1
+        outputs = np.arange(self._next_output, -(-complete * up // self._down))
+        resampled = np.empty((len(outputs), len(pending)), "f4")
+        for start in range(0, len(outputs), 4096):
+            part = outputs[start : start + 4096]
+            starts = part * self._down // up - self._first_input
+            windows = sliding_window_view(pending, width, axis=1)[:, starts]
+            resampled[start : start + 4096] = np.einsum(
+                "cnt,nt->nc", windows, self._taps[part % up]
+            )
+        periods, self._next_output = divmod(self._next_output + len(outputs), up)
+        first_needed = self._next_output * self._down // up
+        self._pending = pending[:, periods * self._down + first_needed - self._first_input :]
+        self._first_input = first_needed
+        return resampled

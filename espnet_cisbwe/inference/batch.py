@@ -1,0 +1,113 @@
+"""From the inputs named on a command line to a list of files to write."""
+
+import shutil
+from argparse import Namespace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.inference.engine import available_threads
+from espnet_cisbwe.inference.extender import BandwidthExtender
+from espnet_cisbwe.inference.files import Outcome, Progress, extend_file
+from espnet_cisbwe.inference.targets import (
+    Target,
+    refuse_overwriting,
+    targets_of_paths,
+    targets_of_table,
+)
+from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
+from espnet_cisbwe.io.audio_output import output_format
+from espnet_cisbwe.io.files import atomic_path
+from espnet_cisbwe.io.kaldi import read_data_dir, read_scp, read_table, write_data_dir, write_table
+from espnet_cisbwe.io.model_files import ModelFiles
+
+# The tables of a data directory that stay true when its audio changes rate.
+_KEPT_TABLES = ("text", "text.*", "segments", "utt2spk", "spk2utt", "spk2gender", "utt2lang")
+_KEPT_TABLES += ("utt2dur", "reco2dur", "reco2file_and_channel", "stm", "glm")
+
+
+@dataclass
+class Batch:
+    """`process` writes one target; `finish` is told of those that were written."""
+
+    targets: Sequence[Target]
+    output: Path
+    fs: int
+    process: Callable[[Target, Progress], Outcome]
+    finish: Callable[[Sequence[Target]], None]
+    workers: int = 1
+
+
+def named_tables(args: Namespace) -> dict[str, Path]:
+    """ESPnet's `path,name,type` triples, as name -> path."""
+    triples = [triple.rsplit(",", 2) for triple in args.data_path_and_name_and_type]
+    if any(len(triple) != 3 for triple in triples):
+        raise InputError("--data_path_and_name_and_type takes the form wav.scp,speech,sound")
+    return {name: Path(path) for path, name, _ in triples}
+
+
+def plan(
+    args: Namespace, scp: Path | None, suffixes: Collection[str] = AUDIO_SUFFIXES
+) -> list[Target]:
+    """Targets for the entries of `scp` or, without one, for `args.inputs`."""
+    suffix = f".{args.format.lstrip('.')}"
+    if scp is None:
+        targets = targets_of_paths(args.inputs, args.output, suffix, suffixes)
+    else:
+        table = read_scp(scp)
+        keys = read_table(args.key_file) if args.key_file else table
+        if absent := [key for key in keys if key not in table]:
+            raise InputError(f"{args.key_file} lists {absent[0]}, which is not in {scp}")
+        if not keys:
+            raise InputError(f"{args.key_file} is empty")
+        if args.output.resolve() == scp.parent.resolve() and scp.name == "wav.scp":
+            raise InputError(f"{scp} is an input; name another folder for the output")
+        targets = targets_of_table({key: table[key] for key in keys}, args.output, suffix)
+    output_format(targets[0].output, args.subtype)
+    refuse_overwriting(targets)
+    return targets
+
+
+def write_scp(output: Path, written: Sequence[Target]) -> None:
+    if written[0].key:
+        write_table(output / "wav.scp", {t.key: t.output.absolute() for t in written})
+
+
+def _write_data_dir(source: Path, output: Path, written: Sequence[Target]) -> None:
+    paths = {target.key: str(target.output.absolute()) for target in written}
+    for table in (path for pattern in _KEPT_TABLES for path in source.glob(pattern)):
+        with atomic_path(output / table.name) as copy:
+            shutil.copyfile(table, copy)
+    if len(written) == len(read_scp(source / "wav.scp")):
+        write_scp(output, written)
+        return
+    # Some recordings were skipped, so their utterances must leave the tables too.
+    recordings = ((u, u.segment[0] if u.segment else u.id) for u in read_data_dir(source))
+    write_data_dir(output, [replace(u, audio=paths[key]) for u, key in recordings if key in paths])
+
+
+def extension_batch(model: ModelFiles, args: Namespace) -> Batch:
+    if args.video or args.extend:
+        raise InputError("--video and --extend need a silent speech --model")
+    tables = list(named_tables(args).values())
+    tables += [path for path in args.inputs if path.suffix.lower() == ".scp"]
+    data_dirs = [path for path in args.inputs if (path / "wav.scp").is_file()]
+    tables += [path / "wav.scp" for path in data_dirs]
+    if tables and len(args.inputs or tables) > 1:
+        raise InputError(f"{tables[0]} must be the only input")
+    finish = partial(write_scp, args.output)
+    if data_dirs:
+        read_data_dir(data_dirs[0])  # Its faults should show before the work, not after.
+        finish = partial(_write_data_dir, data_dirs[0], args.output)
+    targets = plan(args, tables[0] if tables else None)
+
+    # Whole files side by side use the cores better than threads within one file do.
+    cores = available_threads()
+    workers = min(cores, len(targets)) if model.graph else min(2, len(targets))
+    extender = BandwidthExtender.from_pretrained(
+        model, args.device, args.fs, min(cores // workers, 4) or 1
+    )
+    process = partial(extend_file, extender, cutoff=args.cutoff, subtype=args.subtype)
+    return Batch(targets, args.output, extender.fs, process, finish, workers)

@@ -1,0 +1,82 @@
+"""The files of a silent speech command line."""
+
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.inference.batch import Batch, named_tables, plan, write_scp
+from espnet_cisbwe.inference.files import Outcome, Progress, reporting
+from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
+from espnet_cisbwe.inference.targets import Target
+from espnet_cisbwe.io.audio_output import write_blocks
+from espnet_cisbwe.io.emg import EMG_SUFFIXES
+from espnet_cisbwe.io.kaldi import read_scp
+from espnet_cisbwe.io.model_files import ModelFiles
+from espnet_cisbwe.io.video import VIDEO_SUFFIXES
+from espnet_cisbwe.ssi.streams import STREAMS
+
+
+def _stream_of(path: Path) -> str:
+    return "video" if path.suffix.lower() in VIDEO_SUFFIXES else "emg"
+
+
+def _from_tables(args: Namespace) -> dict[Target, dict[str, Path]]:
+    tables = named_tables(args)
+    if not set(tables) <= set(STREAMS):
+        raise InputError("name the tables emg and video, as in emg.scp,emg,npy")
+    entries = {name: read_scp(path) for name, path in tables.items()}
+    return {
+        target: {
+            name: Path(table[target.key]) for name, table in entries.items() if target.key in table
+        }
+        for target in plan(args, next(iter(tables.values())))
+    }
+
+
+def _from_paths(args: Namespace, streams: list[str]) -> dict[Target, dict[str, Path]]:
+    """Files that differ only in their suffix are one recording, as are all the inputs of
+    one output file."""
+    files = [*args.inputs, *filter(None, [args.video])]
+    if {_stream_of(path) for path in files if path.is_file()} == set(STREAMS) and len(files) == 2:
+        pair = {_stream_of(path): path for path in files}
+        return {plan(Namespace(**vars(args) | {"inputs": [pair["emg"]]}), None)[0]: pair}
+    if args.video and args.inputs:
+        raise InputError(f"--video {args.video} must exist, and go with one EMG file")
+    # In a folder, a .wav is more likely the take's audio than its EMG.
+    suffixes = {"emg": EMG_SUFFIXES - {".wav", ".flac"}, "video": VIDEO_SUFFIXES}
+    recordings = {}
+    for target in plan(Namespace(**vars(args) | {"inputs": files}), None, suffixes[streams[0]]):
+        path = Path(target.source)
+        beside = (
+            path.with_suffix(case(s)) for s in sorted(VIDEO_SUFFIXES) for case in (str, str.upper)
+        )
+        video = next((p for p in beside if p.is_file()), None) if "video" in streams else None
+        recordings[target] = ({"video": video} if video else {}) | {_stream_of(path): path}
+    return recordings
+
+
+def synthesis_batch(model: ModelFiles, args: Namespace) -> Batch:
+    if args.fs or args.cutoff or args.plot:
+        raise InputError("--fs, --cutoff and --plot apply to bandwidth extension models only")
+    streams = [name for name in STREAMS if model.config.get(f"{name}_encoder")]
+    recordings = (
+        _from_tables(args) if args.data_path_and_name_and_type else _from_paths(args, streams)
+    )
+    synthesizer = SilentSpeechSynthesizer.from_pretrained(
+        model, args.device, args.vocoder, args.vocoder_file, args.extend
+    )
+
+    def process(target: Target, progress: Progress) -> Outcome:
+        sources = recordings[target]
+        mel = synthesizer.transduce(sources.get("emg"), sources.get("video")).mel
+        outcome = Outcome(target, len(mel) / synthesizer.network.preparation.mel.frame_rate)
+        if absent := [name for name in streams if name not in sources]:
+            outcome.warning = f"{target.source} has no {absent[0]}; synthesised without it"
+        blocks = reporting(synthesizer.speak(mel), outcome.seconds * synthesizer.fs, progress)
+        outcome.clipped = write_blocks(target.output, blocks, synthesizer.fs, 1, args.subtype)
+        return outcome
+
+    return Batch(
+        list(recordings), args.output, synthesizer.fs, process, partial(write_scp, args.output)
+    )

@@ -1,0 +1,87 @@
+"""Which output file each input becomes. An input is never among the outputs."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
+from espnet_cisbwe.io.files import file_name, find_files
+from espnet_cisbwe.io.kaldi import is_plain_path
+
+
+@dataclass(frozen=True)
+class Target:
+    """`source` is a file or, as a string, a `wav.scp` value listed under `key`."""
+
+    source: Path | str
+    output: Path
+    key: str = ""
+
+
+def targets_of_paths(
+    inputs: Sequence[Path], output: Path, suffix: str, suffixes: Collection[str]
+) -> list[Target]:
+    """One file to a file, or files and mirrored folders into a folder."""
+    if output.suffix.lower() in AUDIO_SUFFIXES and not output.is_dir():
+        if len(inputs) > 1 or inputs[0].is_dir():
+            raise InputError(f"{output} names one file, but there are many inputs; name a folder")
+        return [Target(inputs[0], output)]
+
+    inputs = list({os.path.abspath(path): path for path in inputs}.values())
+    names = [Path(Path(os.path.abspath(path)).name) for path in inputs]
+    if len(set(names)) < len(names):
+        parent = os.path.commonpath([Path(os.path.abspath(path)).parent for path in inputs])
+        names = [Path(os.path.relpath(path, parent)) for path in inputs]
+    found: list[tuple[Path, Path]] = []
+    for path, name in zip(inputs, names, strict=True):
+        if path.is_dir():
+            below = name if len(inputs) > 1 else Path()
+            found += [(f, below / f.relative_to(path)) for f in _search(path, output, suffixes)]
+        else:
+            found.append((path, name))
+    # a.wav and a.mp3 side by side become a.wav.wav and a.mp3.wav.
+    stems = Counter(str(name.with_suffix("")).lower() for _, name in found)
+    return [
+        Target(path, output / f"{name.with_suffix('') if unique else name}{suffix}")
+        for path, name in found
+        for unique in [stems[str(name.with_suffix("")).lower()] == 1]
+    ]
+
+
+def _search(folder: Path, output: Path, suffixes: Collection[str]) -> list[Path]:
+    inside, results = folder.resolve(), output.resolve()
+    if inside == results:
+        raise InputError(f"{output} is also the input; name another folder for the output")
+    files = find_files(folder, suffixes)
+    if results.is_relative_to(inside):  # The results of an earlier run are not inputs.
+        files = [f for f in files if not f.is_relative_to(folder / results.relative_to(inside))]
+    if not files:
+        raise InputError(f"{folder} holds no files that this model can read")
+    return files
+
+
+def targets_of_table(table: Mapping[str, str], output: Path, suffix: str) -> list[Target]:
+    return [Target(v, output / "wav" / file_name(k, suffix), k) for k, v in table.items()]
+
+
+def refuse_overwriting(targets: Sequence[Target], also_read: Iterable[Path] = ()) -> None:
+    """Stop before any work if an output is an input, by whatever link, or is named twice."""
+    sources = [t.source for t in targets if isinstance(t.source, Path) or is_plain_path(t.source)]
+    read = {_identity(Path(source)) for source in (*sources, *also_read)} - {None}
+    written: dict[Path, Target] = {}
+    for target in targets:
+        if _identity(target.output) in read:
+            raise InputError(f"{target.output} is an input; name another output")
+        if (other := written.setdefault(target.output, target)) is not target:
+            raise InputError(f"{other.source} and {target.source} would both be {target.output}")
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

@@ -1,0 +1,1 @@
+"""Files: audio, video, Kaldi tables, configs, archives and models."""

@@ -1,0 +1,1 @@
+"""Measures of quality, and the reports made of them."""

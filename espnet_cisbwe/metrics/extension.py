@@ -1,0 +1,52 @@
+"""Every measure of bandwidth extension, for one utterance at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from espnet_cisbwe.dsp.resample import PASSBAND, fit_length, resample
+from espnet_cisbwe.metrics import signal
+from espnet_cisbwe.metrics.nisqa import load_nisqa
+from espnet_cisbwe.metrics.recognisers import Recogniser
+from espnet_cisbwe.metrics.scores import Score, attempt, on_first_use
+from espnet_cisbwe.metrics.text import transcript_scores
+
+METRICS = ("lsd", "pesq", "stoi", "si_sdr", "si_snr", "nisqa", "wer", "cer")
+
+
+class ExtensionScorer:
+    def __init__(self, metrics: Sequence[str], recognise: Recogniser, language: str | None) -> None:
+        self.metrics, self.recognise, self.language = metrics, recognise, language
+        self.nisqa = on_first_use(load_nisqa)
+
+    def __call__(
+        self,
+        wave: np.ndarray,
+        reference: np.ndarray,
+        fs: int,
+        text: str | None = None,
+        bandwidth: float | None = None,
+    ) -> dict[str, Score]:
+        """Score `wave` (samples,). Nothing above the reference's `bandwidth` counts."""
+        share = 2 * bandwidth / fs if bandwidth else 1.0
+        pair = wave, reference
+        if share < 1:
+            rate = min(fs, share * fs / PASSBAND)
+            wave, reference = (
+                fit_length(resample(resample(x, fs, rate), rate, fs), len(x)) for x in pair
+            )
+        measures: dict[str, tuple] = {
+            "lsd": (signal.lsd, *pair, share),
+            "pesq": (signal.pesq, wave, reference, fs),
+            "stoi": (signal.stoi, wave, reference, fs),
+            "si_sdr": (signal.si_sdr, wave, reference),
+            "si_snr": (signal.si_snr, wave, reference),
+            "nisqa": (self.nisqa, wave, fs),
+        }
+        scores: dict[str, Score] = {}
+        for name, measure in measures.items():
+            if name in self.metrics:
+                scores |= attempt([name], *measure)
+        return scores | transcript_scores(
+            self.metrics, lambda: self.recognise(wave, fs), text, self.language
+        )

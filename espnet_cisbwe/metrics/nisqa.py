@@ -1,0 +1,35 @@
+"""NISQA's estimate of the mean opinion score. Its weights are CC BY-NC-SA 4.0."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from espnet_cisbwe.errors import InputError, import_extra
+
+_URL = "https://github.com/gabrielmittag/NISQA/raw/refs/heads/master/weights/nisqa.tar"
+
+
+def load_nisqa() -> Callable[[np.ndarray, int], float]:
+    """A function of (wave, fs). The weights are downloaded on first use."""
+    import torch
+    from filelock import FileLock
+
+    from espnet_cisbwe.io.download import download
+    from espnet_cisbwe.io.model_files import read_tensors
+
+    library = import_extra("torchmetrics.functional.audio.nisqa", "score")
+    weights = Path(library.NISQA_DIR).expanduser() / "nisqa.tar"
+    # torchmetrics would fetch them itself, but it keeps an error page as if it were weights.
+    if not weights.exists():
+        with FileLock(f"{weights}.lock"):
+            download(_URL, weights)
+    read_tensors(weights)
+
+    def nisqa(wave: np.ndarray, fs: int) -> float:
+        try:
+            return float(library.non_intrusive_speech_quality_assessment(torch.tensor(wave), fs)[0])
+        except RuntimeError:
+            raise InputError("NISQA takes from 0.15 to about 50 s") from None
+
+    return nisqa

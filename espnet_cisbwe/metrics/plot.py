@@ -1,0 +1,35 @@
+"""Spectrograms side by side."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from espnet_cisbwe.dsp.spectrum import power_spectra
+from espnet_cisbwe.io.files import atomic_path
+
+PLOT_SECONDS = 20
+
+
+def plot_spectrograms(path: Path, waves: Mapping[str, np.ndarray], fs: int) -> None:
+    """A PNG of the first PLOT_SECONDS of each wave (samples,), on one scale of colour."""
+    size = 2 ** round(np.log2(fs / 40))
+    figure = Figure((4.4 * len(waves), 3), dpi=100)
+    figure.subplots_adjust(0.12 / len(waves), 0.15, 0.99, 0.9, wspace=0.04)
+    axes = figure.subplots(1, len(waves), sharey=True, squeeze=False)[0]
+    shown = [wave[: PLOT_SECONDS * fs] for wave in waves.values()]
+    images = [
+        10 * np.log10(power_spectra(np.pad(wave, size // 2), size, size // 4).T + 1e-20)
+        for wave in shown
+    ]
+    top = max(image.max() for image in images)
+    for axis, title, wave, image in zip(axes, waves, shown, images, strict=True):
+        extent = (0, max(len(wave), 1) / fs, 0, fs / 2000)
+        axis.imshow(
+            image, "magma", aspect="auto", origin="lower", extent=extent, clim=(top - 90, top)
+        )
+        axis.set(title=title, xlabel="seconds")
+    axes[0].set_ylabel("kHz")
+    with atomic_path(path) as partial:
+        figure.savefig(partial, format="png")

@@ -1,0 +1,89 @@
+"""What the corpus importers in local/ share."""
+
+import os
+import re
+import shutil
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.files import read_text, write_text
+from espnet_cisbwe.io.kaldi import write_data_dir
+from espnet_cisbwe.ssi.takes import Take, write_takes
+
+T = TypeVar("T")
+
+
+def corpus_folder(variable: str, downloadable: bool = False, downloading: bool = False) -> Path:
+    """The folder, or file, that a variable of db.sh names."""
+    hint = '; to fetch it there, add --local_data_opts "--download"' * downloadable
+    if not (value := os.environ.get(variable)):
+        raise InputError(
+            f"set {variable} to the corpus's folder, in db.sh or the environment{hint}"
+        )
+    path = Path(os.path.abspath(Path(value).expanduser()))
+    if not (downloading or path.exists()):
+        raise InputError(f"{variable} is {value}, which does not exist{hint}")
+    return path
+
+
+def as_id(name: str) -> str:
+    """A name as a Kaldi id. Different names give different ids."""
+    return re.sub(r"[\s%]", lambda found: f"%{ord(found[0]):02X}", name)
+
+
+def split_by_group(
+    items: Sequence[T], group: Callable[[T], str], what: str, share: float = 0.1
+) -> dict[str, list[T]]:
+    """A `share` of the groups each for `valid` and `test`, chosen by name alone."""
+    groups = sorted(
+        {group(item) for item in items}, key=lambda name: (zlib.crc32(name.encode()), name)
+    )
+    if len(groups) < 3:
+        raise InputError(f"found {len(groups)} {what}, but train, valid and test need one each")
+    held = max(1, int(len(groups) * share))
+    names = dict.fromkeys(groups[:held], "test") | dict.fromkeys(groups[held : 2 * held], "valid")
+    sets: dict[str, list[T]] = {"train": [], "valid": [], "test": []}
+    for item in items:
+        sets[names.get(group(item), "train")].append(item)
+    return sets
+
+
+def write_sets(
+    folder: Path,
+    sets: Mapping[str, Sequence[Any]],
+    language: str | None,
+    write: Callable[[Path, Iterable[Any]], None] = write_data_dir,
+) -> None:
+    """Write a data directory for each set that has utterances, and note their language."""
+    # Sets from an earlier import must not linger; those that the user made by hand may.
+    imported = folder / ".imported"
+    for name in read_text(imported).split() if imported.exists() else []:
+        shutil.rmtree(folder / name, ignore_errors=True)
+    write_text(imported, " ".join(name for name in sets if sets[name]))
+    for name, utterances in sets.items():
+        if utterances:
+            write(folder / name, utterances)
+    (folder / "language").unlink(missing_ok=True)
+    if language:
+        write_text(folder / "language", f"{language}\n")
+    print(", ".join(f"{name}: {len(found)}" for name, found in sets.items()), "utterances")
+
+
+def write_silent_sets(
+    folder: Path,
+    sets: Mapping[str, Sequence[Take]],
+    problems: Sequence[str],
+    language: str,
+    phones: Iterable[str] = (),
+) -> None:
+    """`write_sets` for takes, with the corpus's own phones if it has any."""
+    for problem in problems:
+        print(f"warning: left out {problem}", file=sys.stderr)
+    (folder / "phones.txt").unlink(missing_ok=True)
+    if phones:
+        write_text(folder / "phones.txt", "".join(f"{phone}\n" for phone in phones))
+    write_sets(folder, sets, language, write_takes)

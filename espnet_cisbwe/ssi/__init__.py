@@ -1,0 +1,1 @@
+"""Silent speech: from EMG and lip video to mel spectrograms."""

@@ -1,0 +1,18 @@
+"""Networks that read one stream."""
+
+from espnet_cisbwe.registry import Registry
+from espnet_cisbwe.ssi.encoders.base import Encoder
+from espnet_cisbwe.ssi.encoders.emg import EmgBranchformer, EmgTransformer
+from espnet_cisbwe.ssi.encoders.lips import LipBranchformer, SmallLipBranchformer
+
+ENCODERS: Registry[Encoder] = Registry(
+    "encoder",
+    {
+        "emg_transformer": EmgTransformer,
+        "emg_branchformer": EmgBranchformer,
+        "lip_branchformer": LipBranchformer,
+        "small_lip_branchformer": SmallLipBranchformer,
+    },
+)
+
+__all__ = ["ENCODERS", "Encoder"]

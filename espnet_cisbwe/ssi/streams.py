@@ -1,0 +1,91 @@
+"""One recording's EMG and video, prepared alike for training and for inference."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.config import Config
+from espnet_cisbwe.io.emg import read_emg
+from espnet_cisbwe.io.video import ArrayVideo, open_video
+from espnet_cisbwe.registry import call_with_conf
+from espnet_cisbwe.ssi.emg import EmgPreparation
+from espnet_cisbwe.ssi.mouth import VideoPreparation
+from espnet_cisbwe.vocoder.mel import Mel
+
+Source = np.ndarray | str | Path
+STREAMS = ("emg", "video")
+_FILTER_CONTEXT_SECONDS = 2
+
+
+class Preparation:
+    """A config's settings for raw data. A stream that it does not mention is None."""
+
+    def __init__(self, config: Config) -> None:
+        self.mel = Mel.from_config(config)
+        self.emg, self.video = (
+            call_with_conf(kind, f"{name}_conf", **config.get(f"{name}_conf") or {})
+            if config.get(f"{name}_conf") or config.get(f"{name}_encoder")
+            else None
+            for name, kind in zip(STREAMS, (EmgPreparation, VideoPreparation), strict=True)
+        )
+
+
+def common_duration(seconds: Mapping[str, float]) -> float:
+    """The shortest of durations that should be the same."""
+    shortest, longest = min(seconds.values()), max(seconds.values())
+    if longest - shortest > min(max(0.25, 0.05 * longest), 1.0):
+        listed = ", ".join(f"{name} lasts {value:.2f} s" for name, value in seconds.items())
+        raise InputError(f"the durations disagree: {listed}")
+    return shortest
+
+
+class Recording:
+    """Checks its streams at once, and prepares any stretch of them on request.
+
+    Attributes:
+        seconds: Each stream's duration, by its file's name.
+    """
+
+    def __init__(
+        self,
+        preparation: Preparation,
+        emg: Source | None,
+        video: Source | None,
+        fps: float | None = None,
+    ) -> None:
+        self._settings, self._emg, self._video = preparation, None, None
+        self.seconds: dict[str, float] = {}
+        if emg is not None:
+            name = "the EMG" if isinstance(emg, np.ndarray) else str(emg)
+            self._emg = (
+                emg if isinstance(emg, np.ndarray) else read_emg(Path(emg), preparation.emg.fs)
+            )
+            preparation.emg.check(self._emg, name)
+            self.seconds[name] = len(self._emg) / preparation.emg.fs
+        if video is not None:
+            fps = fps or preparation.video.fps
+            is_array = isinstance(video, np.ndarray)
+            self._video = ArrayVideo(video, fps) if is_array else open_video(Path(video), fps)
+            self.seconds[self._video.name] = self._video.seconds
+        self.frames = int(common_duration(self.seconds) * preparation.mel.frame_rate)
+        if self.frames < 4:
+            raise InputError(f"{next(iter(self.seconds))} is too short to hold speech")
+        if self._video:
+            self._boxes = preparation.video.boxes(self._video)
+
+    def prepare(self, frames: slice) -> dict[str, np.ndarray]:
+        """For these mel frames: `emg` (8 * frames, channels), `video` (its frames, size, size)."""
+        rate, streams = self._settings.mel.frame_rate, {}
+        start, stop = frames.start / rate, frames.stop / rate
+        if self._emg is not None:
+            fs = self._settings.emg.fs
+            raw = self._emg[round(start * fs) : round((stop + _FILTER_CONTEXT_SECONDS) * fs)]
+            streams["emg"] = self._settings.emg(raw, frames.stop - frames.start, rate)
+        if self._video:
+            fps = self._settings.video.fps
+            shown = range(round(start * fps), math.ceil(stop * fps))
+            streams["video"] = self._settings.video(self._video, self._boxes, shown)
+        return streams

@@ -1,0 +1,89 @@
+"""Silent speech as an ESPnet task."""
+
+import argparse
+from pathlib import Path
+
+import torch
+from espnet2.train.collate_fn import CommonCollateFn
+from espnet2.utils.nested_dict_action import NestedDictAction
+from espnet2.utils.types import str_or_none
+
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.files import read_json
+from espnet_cisbwe.io.model_files import find_model
+from espnet_cisbwe.registry import call_with_conf
+from espnet_cisbwe.ssi.encoders import ENCODERS
+from espnet_cisbwe.ssi.encoders.lips import LipBranchformer
+from espnet_cisbwe.ssi.espnet_model import SSIModel
+from espnet_cisbwe.ssi.examples import SSIPreprocessor
+from espnet_cisbwe.ssi.network import SilentSpeechNetwork
+from espnet_cisbwe.ssi.phones import UNLABELLED
+from espnet_cisbwe.tasks.common import Task, class_choices
+from espnet_cisbwe.tasks.trainer import GuardedTrainer
+
+
+class SSITask(Task):
+    name = "ssi"
+    num_optimizers = 1
+    trainer = GuardedTrainer
+    class_choices_list = (
+        class_choices(ENCODERS, None, "emg_encoder"),
+        class_choices(ENCODERS, None, "video_encoder"),
+    )
+
+    @classmethod
+    def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        add = parser.add_argument_group("Silent speech").add_argument
+        for name, meaning in {
+            "emg_conf": "fs, channels, mains and high_pass of the raw EMG",
+            "video_conf": "crop, fps and size of the mouth crops",
+            "mel_conf": "The target spectrogram; HiFTNet's by default",
+            "augmentation_conf": "Masking, speed, gain and flips in training",
+            "model_conf": "Arguments of SSIModel",
+        }.items():
+            add(f"--{name}", action=NestedDictAction, default={}, help=meaning)
+        add("--video_alignment", default="after", help="Repeat frames before or after the encoder")
+        add("--lip_checkpoint", type=str_or_none, help="Start the lip encoder from these weights")
+        add("--init_model", type=str_or_none, help="Start the whole network from this model")
+        add("--vocabulary_size", type=int, default=100, help="CTC units, without alignments")
+        add("--statistics", type=str_or_none, help="The statistics.json of stage 4")
+        add("--phones", nargs="*", default=[], help="Filled in from the statistics")
+        add("--units", nargs="*", default=[], help="Filled in from the statistics")
+        parser.set_defaults(best_model_criterion=[("valid", "loss", "min")], unused_parameters=True)
+
+    @classmethod
+    def build_collate_fn(cls, args: argparse.Namespace, train: bool) -> CommonCollateFn:
+        return CommonCollateFn(int_pad_value=UNLABELLED, not_sequence=["silent", "frames"])
+
+    @classmethod
+    def build_preprocess_fn(cls, args: argparse.Namespace, train: bool) -> SSIPreprocessor:
+        return SSIPreprocessor(vars(args), train)
+
+    @classmethod
+    def required_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:
+        return ("take",)
+
+    @classmethod
+    def optional_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:
+        return ("units",)
+
+    @classmethod
+    def build_model(cls, args: argparse.Namespace) -> SSIModel:
+        statistics = read_json(Path(args.statistics)) if args.statistics else {}
+        for key in {"phones", "units"} & set(statistics):
+            setattr(args, key, statistics[key])  # So that config.yaml has them.
+        network = SilentSpeechNetwork(vars(args))
+        if args.init_model:
+            start = find_model(args.init_model)
+            start.require_task(cls.name)
+            start.load_into(network, "network.")
+        elif args.lip_checkpoint:
+            lips = dict(network.encoders).get("video")
+            if not isinstance(lips, LipBranchformer):
+                raise InputError("lip_checkpoint needs video_encoder: lip_branchformer")
+            lips.load_published(Path(args.lip_checkpoint))
+        # The heads of a trained model are tied to its own mel statistics.
+        for name in ["emg_scale"] if args.init_model else ["emg_scale", "mel_mean", "mel_scale"]:
+            if name in statistics:
+                network.get_buffer(name).copy_(torch.tensor(statistics[name]))
+        return call_with_conf(SSIModel, "model_conf", network, **args.model_conf)

@@ -1,0 +1,1 @@
+"""Mel spectrograms, and ways back from them to sound."""

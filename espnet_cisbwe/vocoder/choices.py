@@ -1,0 +1,8 @@
+"""The vocoders by name."""
+
+from espnet_cisbwe.registry import Registry
+from espnet_cisbwe.vocoder.base import Vocoder
+from espnet_cisbwe.vocoder.griffin_lim import GriffinLim
+from espnet_cisbwe.vocoder.hiftnet import HiFTNet
+
+VOCODERS: Registry[Vocoder] = Registry("vocoder", {"hiftnet": HiFTNet, "griffin_lim": GriffinLim})

@@ -1,0 +1,135 @@
+"""ReSSInt, or any lab's recordings, listed in a table. docs/own_corpus.md describes it."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from espnet_cisbwe.bin.reporting import Parser, command
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.files import read_text
+from espnet_cisbwe.io.tables import read_rows
+from espnet_cisbwe.metrics.text import normalise
+from espnet_cisbwe.recipe.corpus import as_id, corpus_folder, split_by_group, write_silent_sets
+from espnet_cisbwe.ssi.takes import Take, pair_takes
+
+COLUMNS = ("id", "speaker", "session", "mode", "text")
+FILES = ("audio", "textgrid", "emg", "video")
+IS_SILENT = {"silent": True, "voiced": False, "audible": False}
+SPLITS = {"train": "train", "valid": "valid", "dev": "valid", "test": "test"}
+NOTHING = {"", "-", "na", "n/a", "none", "null", "nan"}
+
+
+def sentence(take: Take) -> str:
+    return normalise(take.text or "", None)
+
+
+def find_table(corpus: Path) -> Path:
+    tables = [corpus]
+    if corpus.is_dir():
+        tables = [p for p in corpus.iterdir() if p.name.lower() in ("takes.csv", "takes.tsv")]
+    if len(tables) != 1:
+        raise InputError(f"{corpus} must hold one takes.csv or takes.tsv; or name the table itself")
+    return tables[0]
+
+
+def read_takes(table: Path) -> tuple[list[Take], dict[str, str]]:
+    """The takes, and the set of each if the table has a `split` column."""
+    takes, splits = {}, {}
+    for line, row in read_rows(table, COLUMNS):
+        where, key = f"{table}, line {line}", as_id(row["id"])
+        if not key or not row["speaker"]:
+            raise InputError(f"{where}: the id or the speaker is empty")
+        if key in takes:
+            raise InputError(f"{where}: the id {key} is used twice")
+        for column, allowed in ("mode", IS_SILENT), ("split", SPLITS):
+            if column in row and row[column].lower() not in allowed:
+                raise InputError(
+                    f"{where}: {column} is {row[column]!r}, not {' or '.join(allowed)}"
+                )
+        if "split" in row:
+            splits[key] = SPLITS[row["split"].lower()]
+        files = {
+            name: str(table.parent / row[name].replace("\\", "/"))
+            for name in FILES
+            if row.get(name, "").lower() not in NOTHING
+        }
+        silent = IS_SILENT[row["mode"].lower()]
+        takes[key] = Take(
+            key, as_id(row["speaker"]), row["text"], silent, as_id(row["session"]), **files
+        )
+    if not takes:
+        raise InputError(f"{table} lists no takes")
+    return list(takes.values()), splits
+
+
+def choose_speaker(takes: list[Take], wanted: str | None) -> list[Take]:
+    speakers = sorted({take.speaker for take in takes})
+    if wanted == "all" or (wanted is None and len(speakers) == 1):
+        return takes
+    if wanted is None or as_id(wanted) not in speakers:
+        raise InputError(
+            f'pass --local_data_opts "--speaker X", for X in: {" ".join(speakers)} all'
+        )
+    return [take for take in takes if take.speaker == as_id(wanted)]
+
+
+def split(
+    takes: list[Take], given: dict[str, str], sessions: Sequence[str]
+) -> dict[str, list[Take]]:
+    """No test sentence is trained on, nor any take from the held-out `sessions`."""
+    if unknown := set(sessions) - {take.session for take in takes}:
+        raise InputError(f"there is no session {min(unknown)}")
+    if given:
+        sets = {
+            name: [t for t in takes if given[t.id] == name] for name in ("train", "valid", "test")
+        }
+    else:
+        # Held-out sentences should be ones that were mouthed, in the sessions to be tested.
+        mouthed = {
+            sentence(t) for t in takes if t.silent and (t.session in sessions or not sessions)
+        }
+        candidates = mouthed or set(map(sentence, takes)) - {""}
+        sets = split_by_group(
+            [t for t in takes if sentence(t) in candidates], sentence, "sentences"
+        )
+        sets["train"] += [take for take in takes if sentence(take) not in candidates]
+    trained = {sentence(take): take.id for take in sets["train"] + sets["valid"] if sentence(take)}
+    if leaks := [take for take in sets["test"] if sentence(take) in trained]:
+        raise InputError(
+            f"the test take {leaks[0].id} has the text of {trained[sentence(leaks[0])]}"
+        )
+    if sessions:
+        sets = {
+            n: [t for t in s if (t.session in sessions) == (n == "test")] for n, s in sets.items()
+        }
+    test = sets.pop("test")
+    return sets | {
+        "test_silent": [take for take in test if take.silent],
+        "test_voiced": [take for take in test if not take.silent],
+    }
+
+
+@command
+def main(argv: Sequence[str] | None) -> None:
+    parser = Parser(description=__doc__)
+    parser.add_argument("datadir", type=Path)
+    parser.add_argument("--table", type=Path, help="default: the one at RESSINT")
+    parser.add_argument("--speaker", help="one of the table's speakers, or `all`")
+    parser.add_argument("--test_sessions", nargs="+", default=[], help="hold these out too")
+    parser.add_argument("--language", default="es")
+    args = parser.parse_args(argv)
+
+    table = find_table(args.table.absolute() if args.table else corpus_folder("RESSINT"))
+    takes, given = read_takes(table)
+    chosen = {take.id for take in choose_speaker(takes, args.speaker)}
+    # Paired among all speakers, because one who has no voice borrows another's.
+    paired, problems = pair_takes(takes, sentence)
+    sets = split([t for t in paired if t.id in chosen], given, list(map(as_id, args.test_sessions)))
+    problems = [problem for problem in problems if problem.split()[0] in chosen]
+    own_phones = table.with_name("phones.txt")
+    phones = read_text(own_phones).split() if own_phones.exists() else []
+    write_silent_sets(args.datadir, sets, problems, args.language, phones)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
