@@ -33,7 +33,7 @@ def balanced(utterances: list[Utterance]) -> list[Utterance]:
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("datadir", type=Path)
     args = parser.parse_args(argv)

@@ -57,7 +57,7 @@ def convert(root: Path, key: str, silent: bool, out: Path) -> Take:
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("datadir", type=Path)
     parser.add_argument("--speaker", default="002")

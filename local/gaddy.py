@@ -45,7 +45,7 @@ def read_corpus(root: Path) -> dict[Take, tuple[str, int]]:
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("datadir", type=Path)
     parser.add_argument("--split", default="testset_largedev.json", help="a list in GADDY")

@@ -15,7 +15,7 @@ PAUSES = {"sil", "sp"}
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("datadir", type=Path)
     parser.add_argument("--speaker", default="s1")

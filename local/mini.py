@@ -10,7 +10,7 @@ from espnet_cisbwe.recipe.corpus import split_by_group, write_sets
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("speech", type=Path)
     parser.add_argument("datadir", type=Path)

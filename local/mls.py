@@ -51,7 +51,7 @@ def read_split(folder: Path, subset: str | None = None) -> list[Utterance]:
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("datadir", type=Path)
     parser.add_argument("--language", choices=LANGUAGES, default="french", type=str.lower)

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from espnet_cisbwe.bin.reporting import Parser, command
@@ -29,10 +30,8 @@ def pieces(whole: Utterance) -> list[Utterance]:
     count = math.ceil(seconds / PIECE_SECONDS)
     edges = [round(seconds * i / count, 2) for i in range(count)] + [-1]
     return [
-        Utterance(
-            f"{whole.id}-{i:05}", whole.speaker, whole.audio, None, (whole.id, *edges[i : i + 2])
-        )
-        for i in range(count)
+        Utterance(f"{whole.id}-{i:05}", whole.speaker, whole.audio, None, (whole.id, start, end))
+        for i, (start, end) in enumerate(pairwise(edges))
     ]
 
 
@@ -62,7 +61,7 @@ def split(utterances: list[Utterance]) -> dict[str, list[Utterance]]:
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("datadir", type=Path)
     args = parser.parse_args(argv)

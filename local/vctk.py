@@ -49,7 +49,7 @@ def prepare(root: Path) -> dict[str, list[Utterance]]:
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("datadir", type=Path)
     parser.add_argument("--download", action="store_true", help="fetch release 0.92 (12 GB)")

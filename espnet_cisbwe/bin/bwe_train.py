@@ -8,7 +8,7 @@ from espnet_cisbwe.tasks.bwe import BWETask
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     BWETask.main(cmd=argv)
 
 

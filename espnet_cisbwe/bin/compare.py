@@ -11,7 +11,7 @@ from espnet_cisbwe.metrics.report import comparison
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     parser = Parser(prog="cisbwe-compare", description=__doc__)
     parser.add_argument("experiments", nargs="+", type=Path, metavar="EXPERIMENT")
     folders = parser.parse_args(argv).experiments

@@ -12,7 +12,7 @@ from espnet_cisbwe.io.model_files import find_model
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     parser = Parser(prog="cisbwe-export", description=__doc__)
     parser.add_argument("-o", "--output", type=Path, required=True, help="the .onnx file to write")
     parser.add_argument("--model", help="as for cisbwe (default: the bundled model)")

@@ -83,7 +83,8 @@ def summary(written: Sequence[Outcome], batch: Batch, seconds: float) -> str:
     where = f"{len(written)} of {len(batch.targets)} files to {batch.output}"
     if len(batch.targets) == 1:
         where = str(written[0].target.output)
-    line = f"wrote {where}: {sum(o.seconds for o in written):.1f} s at {batch.fs} Hz in {seconds:.1f} s"
+    duration = sum(outcome.seconds for outcome in written)
+    line = f"wrote {where}: {duration:.1f} s at {batch.fs} Hz in {seconds:.1f} s"
     cutoffs = np.concatenate([outcome.cutoffs for outcome in written])
     if len(found := sorted({f"{c / 1000:.1f}" for c in cutoffs[~np.isnan(cutoffs)]}, key=float)):
         line += f"; extended from {found[0]}" + f" to {found[-1]}" * (len(found) > 1) + " kHz"
@@ -124,7 +125,7 @@ def run(batch: Batch, plot: bool) -> int:
 
 
 @command
-def main(argv: Sequence[str] | None) -> int:
+def main(argv: Sequence[str]) -> int:
     args = build_parser().parse_intermixed_args(argv)
     if bool(args.inputs or args.video) == bool(args.data_path_and_name_and_type):
         raise InputError("name the inputs, as in: cisbwe call.wav -o call_48k.wav")

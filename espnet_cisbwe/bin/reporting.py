@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -9,15 +10,11 @@ from typing import NoReturn
 
 from espnet_cisbwe.errors import InputError
 
-Main = Callable[[Sequence[str] | None], int | None]
+Main = Callable[[Sequence[str]], int | None]
 
 
 class Parser(argparse.ArgumentParser):
-    """Takes `-` or `_` in option names, and fails in one line."""
-
-    def add_argument(self, *names: str, **settings) -> argparse.Action:  # type: ignore[no-untyped-def]
-        dashed = [name.replace("_", "-") for name in names if name.startswith("--") and "_" in name]
-        return super().add_argument(*names, *dashed, **settings)
+    """Fails in one line."""
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see --help")
@@ -30,6 +27,11 @@ def describe(error: Exception) -> str:
     return str(error).strip().splitlines()[-1].rpartition("InputError: ")[2]
 
 
+def _underscored(word: str) -> str:
+    """`-` and `_` are the same in an option's name."""
+    return re.sub(r"(?<=^--)[\w-]+", lambda name: name[0].replace("-", "_"), word)
+
+
 def command(main: Main) -> Callable[..., int]:
     """Make `main(argv)` return an exit status, printing users' errors without a traceback."""
 
@@ -38,7 +40,7 @@ def command(main: Main) -> Callable[..., int]:
         # As an exception, a polite kill also cleans up half-written files.
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            return main(argv) or 0
+            return main(list(map(_underscored, sys.argv[1:] if argv is None else argv))) or 0
         except (InputError, OSError) as error:
             print(f"error: {describe(error)}", file=sys.stderr)
             return 1

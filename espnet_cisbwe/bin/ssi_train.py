@@ -8,7 +8,7 @@ from espnet_cisbwe.tasks.ssi import SSITask
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     SSITask.main(cmd=argv)
 
 

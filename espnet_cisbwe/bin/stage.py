@@ -18,7 +18,7 @@ def _attach_values(words: Sequence[str]) -> list[str]:
     """argparse would take the value in `--local_data_opts --download` for an option."""
     joined: list[str] = []
     for word in words:
-        if joined and joined[-1][:2] + joined[-1][2:].replace("-", "_") in _TEXT_OPTIONS:
+        if joined and joined[-1] in _TEXT_OPTIONS:
             word = f"{joined.pop()}={word}"
         joined.append(word)
     return joined
@@ -31,9 +31,9 @@ def _print_for_shell(**variables: object) -> None:
 
 
 @command
-def main(argv: Sequence[str] | None) -> None:
+def main(argv: Sequence[str]) -> None:
     """Takes `plan`, `begin:STAGE`, `job:STAGE:JOB` or `finish:STAGE`, then the options."""
-    request, *words = sys.argv[1:] if argv is None else argv
+    request, *words = argv
     parser = Parser(
         prog="run.sh", usage="run.sh [options]", description=__doc__, allow_abbrev=False
     )

@@ -10,9 +10,9 @@ from espnet_cisbwe.bwe.history import History
 class LocalAttention(nn.Module):
     """Each frame sees `span` frames on either side or, given a History, only before it."""
 
-    def __init__(self, width: int, heads: int, span: int, dropout: float) -> None:
+    def __init__(self, width: int, heads: int, span: int) -> None:
         super().__init__()
-        self.heads, self.span, self.dropout = heads, span, dropout
+        self.heads, self.span = heads, span
         self.query = nn.Linear(width, width)
         self.key_value = nn.Linear(width, 2 * width)
         self.output = nn.Linear(width, width)
@@ -55,6 +55,5 @@ class LocalAttention(nn.Module):
             x.reshape(x.shape[0], -1, self.heads, width // self.heads).transpose(1, 2)
             for x in (query, *memory.split(width, -1))
         )
-        dropout = self.dropout if self.training else 0.0
-        attended = F.scaled_dot_product_attention(query, key, value, bias, dropout)
+        attended = F.scaled_dot_product_attention(query, key, value, bias)
         return attended.transpose(1, 2).flatten(2)

@@ -68,7 +68,7 @@ class ConformerNeXt(nn.Module):
             for _ in range(2)
         )
         self.attention_norm = nn.LayerNorm(width)
-        self.attention = LocalAttention(width, heads, span, dropout=0.0)
+        self.attention = LocalAttention(width, heads, span)
         self.conv = ConvNeXt(width, conv_hidden, layer_scale=0.25)
         self.norm = nn.LayerNorm(width)
         self.dropout = nn.Dropout(dropout)

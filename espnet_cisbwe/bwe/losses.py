@@ -64,7 +64,8 @@ class BandLosses(nn.Module):
     """Losses on a waveform's band energies, which leave the place of each peak free.
 
     envelope: distance between log energies.
-    overshoot: loudness that the target lacks, which is heard more than loudness missing.
+    overshoot: audible energy that the target lacks, which is heard more than energy missing.
+    peaks: energy missing where a band is at its loudest; it keeps sibilants strong.
     contrast: how far peaks stand out, at two scales in frequency and one in time.
         Without it the safest guess is a flat band, which sounds like added hiss.
     stripes: peaks and notches that a whole batch shares, which colour every voice alike.
@@ -97,7 +98,9 @@ class BandLosses(nn.Module):
             tops = torch.cat([bands.centres[1:], bands.centres[-1:]])
             return _mean_below(values, tops, target.bandwidth)
 
-        loudness, true_loudness = ((x.exp() + _INAUDIBLE) ** 0.25 for x in (energy, true_energy))
+        heard, true_heard = (x.exp() + _INAUDIBLE for x in (energy, true_energy))
+        excess, prominence = (heard / true_heard).log(), true_heard.sqrt()
+        prominence = prominence / prominence.mean(1, keepdim=True)
         stripes = self._detail(energy - true_energy).mean(1, keepdim=True)
         counted = (self.fine.centres < 0.9 * target.bandwidth[:, None, None]).float()
         stripes = (stripes * counted).sum(0) / counted.sum(0).clamp(min=1)
@@ -106,7 +109,8 @@ class BandLosses(nn.Module):
             "envelope": mean(
                 nn.functional.smooth_l1_loss(energy, true_energy, reduction="none"), self.fine
             ),
-            "overshoot": mean((loudness - 1.1 * true_loudness).relu(), self.fine),
+            "overshoot": mean((excess - 0.5).relu(), self.fine),
+            "peaks": mean(prominence * (-excess).relu(), self.fine),
             "contrast": torch.stack([mean((a - b).abs(), bands) for a, b, bands in scales]).sum(),
             "stripes": stripes.square().mean(),
         }
@@ -121,7 +125,7 @@ class BandLosses(nn.Module):
         """Fine band energies less their broad shape."""
         return energy - energy @ self.fine_to_coarse @ self.coarse_to_fine
 
-    def _measure(self, wave: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _measure(self, wave: Tensor) -> tuple[Tensor, ...]:
         """Log band energies, then the three contrasts, each (batch, frames, bands)."""
         bins = self._power(wave, self.window)
         energy = self.fine.pool(bins).log()
@@ -141,7 +145,7 @@ class ReconstructionLoss(nn.Module):
     """The weighted sum of the losses that `weights` names."""
 
     ON_SPECTRUM = ("magnitude", "phase", "complex", "consistency")
-    ON_BANDS = ("envelope", "overshoot", "contrast", "stripes")
+    ON_BANDS = ("envelope", "overshoot", "peaks", "contrast", "stripes")
 
     def __init__(self, weights: Mapping[str, float], generator: Generator, fs: int) -> None:
         super().__init__()

@@ -12,8 +12,8 @@ LOWEST_CUTOFF = 900.0
 
 # Kinds of edge: the ratio of frequencies across it; the fall in dB that speech never
 # makes by itself; and the fall that is enough if only steady noise lies beyond.
-_CLIFF = (1.15, 32.0, 11.0)
-_SLOPE = (1.5, 45.0, 22.0)
+_CLIFFS = (1.05, 30.0, 9.0), (1.15, 32.0, 8.0)
+_SLOPES = (1.5, 40.0, 20.0), (2.0, 48.0, 28.0)
 _STEADY_DB = 1.8  # RMS over mean magnitude; Gaussian noise gives 1.05 dB.
 
 
@@ -56,33 +56,45 @@ def _running_median(values: np.ndarray, width: int) -> np.ndarray:
 
 def _lowest_edge(magnitude: np.ndarray, power: np.ndarray, spacing: float) -> float:
     """The first fall, in a mean spectrum, after which speech does not come back."""
+    magnitude, power = magnitude[:-1], power[:-1]  # The last bin is real, and so restless.
     floor = magnitude.max() * 1e-7
     # A median keeps an edge where it is, and ignores whistles beyond it.
-    level = _running_median(20 * np.log10(magnitude + floor), 7)
+    level = _running_median(20 * np.log10(magnitude + floor), 11)
     unrest = _running_median(10 * np.log10((power + floor**2) / (magnitude + floor) ** 2), 15)
     bins = np.arange(len(level))
 
-    def highest_from(values: np.ndarray, start: np.ndarray) -> np.ndarray:
-        highest = np.append(np.maximum.accumulate(values[::-1])[::-1], -np.inf)
-        return highest[np.minimum(start, len(values))]
-
-    def first_fall(ratio: float, certain: float, enough: float) -> tuple[int, int]:
+    def first_fall(ratio: float, certain: float, enough: float) -> int:
+        """The lowest bin that stands this far above all from `ratio` times its frequency."""
         beyond = (bins * ratio).astype(int) + 4
-        fall = level - highest_from(level, beyond)
-        steady = highest_from(unrest, beyond) < _STEADY_DB
-        falls = (fall > np.where(steady, enough, certain)) & (bins * spacing > 700)
-        start = int(np.argmax(falls))
-        return start, start + int(np.argmin(np.append(falls[start:], False)))
+        inside = (bins * spacing > 700) & (beyond < len(bins) - 3)
+        loudest, most_restless = (
+            np.maximum.accumulate(x[::-1])[::-1][beyond[inside]] for x in (level, unrest)
+        )
+        # A codec's noise moves with the speech, but near the top a small fall is enough anyway.
+        falls = np.where(
+            (most_restless < _STEADY_DB) | (bins[inside] > 0.8 * len(bins)),
+            (level + unrest)[inside] - loudest - most_restless > enough,
+            level[inside] - loudest > certain,
+        )
+        return int(bins[inside][falls].min(initial=2 * len(bins)))
 
-    start, stop = first_fall(*_CLIFF)
-    slope_start, _ = first_fall(*_SLOPE)
-    if start > _SLOPE[0] * slope_start + 4:
-        return 1.1 * slope_start * spacing
+    sharp, blunt = (first_fall(*kind) for kind in _CLIFFS)
+    # The end of the spectrum is a cliff too, with the roll-off of a resampler before it.
+    start = min(sharp, blunt, int(len(bins) / 1.12))
+    # A cliff also looks like a gentler fall, from a bin up to that ratio before it.
+    gentle = [b for kind in (_CLIFFS[1], *_SLOPES) if kind[0] * (b := first_fall(*kind)) + 4 < min(sharp, len(bins) / 1.12)]
+    if gentle:
+        # The corner is where the spectrum turns steeper than speech is by itself.
+        near = bins[min(gentle) // 3 : int(1.15 * min(gentle))]
+        tilted = level[near] + 22 * np.log2(near)
+        return spacing * near[tilted > tilted.max() - 7][-1]
     # Climb the cliff from its foot until the level is within 6 dB of what lies before.
     top = np.median(level[int(0.9 * start) : start + 1])
-    for edge in range(min(stop, int(_CLIFF[0] * start) + 4) - 1, start, -1):
+    foot = min(len(bins) - 1, int(1.15 * start) + 4)
+    lowest = np.clip((top + level[foot]) / 2, top - 22, top - 5)
+    for edge in range(foot, start, -1):
         before = level[int(0.9 * edge) - 1 : int(0.96 * edge)].mean()
-        if level[edge] > max(before - 6, top - 22):
+        if level[edge] > max(before - 6, lowest):
             return (edge + 0.5) * spacing
     return start * spacing
 

@@ -24,8 +24,20 @@ from espnet_cisbwe.io.kaldi import read_data_dir, read_scp, read_table, write_da
 from espnet_cisbwe.io.model_files import ModelFiles
 
 # The tables of a data directory that stay true when its audio changes rate.
-_KEPT_TABLES = ("text", "text.*", "segments", "utt2spk", "spk2utt", "spk2gender", "utt2lang")
-_KEPT_TABLES += ("utt2dur", "reco2dur", "reco2file_and_channel", "stm", "glm")
+_KEPT_TABLES = (
+    "text",
+    "text.*",
+    "segments",
+    "utt2spk",
+    "spk2utt",
+    "spk2gender",
+    "utt2lang",
+    "utt2dur",
+    "reco2dur",
+    "reco2file_and_channel",
+    "stm",
+    "glm",
+)
 
 
 @dataclass

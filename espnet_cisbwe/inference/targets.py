@@ -25,8 +25,11 @@ def targets_of_paths(
     inputs: Sequence[Path], output: Path, suffix: str, suffixes: Collection[str]
 ) -> list[Target]:
     """One file to a file, or files and mirrored folders into a folder."""
-    if output.suffix.lower() in AUDIO_SUFFIXES and not output.is_dir():
-        if len(inputs) > 1 or inputs[0].is_dir():
+    one_file = len(inputs) == 1 and not inputs[0].is_dir()
+    if not output.is_dir() and (
+        output.suffix if one_file else output.suffix.lower() in AUDIO_SUFFIXES
+    ):
+        if not one_file:
             raise InputError(f"{output} names one file, but there are many inputs; name a folder")
         return [Target(inputs[0], output)]
 

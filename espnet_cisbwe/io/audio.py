@@ -55,7 +55,9 @@ class ArrayAudio(Audio):
     """Samples in memory, (samples,) or (samples, channels); integers are full-scale PCM."""
 
     def __init__(self, array: np.ndarray, fs: int, name: str = "the audio") -> None:
-        if array.ndim not in (1, 2) or (array.dtype.kind != "f" and array.dtype not in ("i2", "i4")):
+        if array.ndim not in (1, 2) or (
+            array.dtype.kind != "f" and array.dtype not in ("i2", "i4")
+        ):
             raise InputError(
                 f"{name} is {array.dtype} of shape {array.shape}; expected float, int16 or "
                 "int32 samples of shape (samples,) or (samples, channels)"
@@ -79,6 +81,8 @@ class _SoundFileAudio(Audio):
         sizes = re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", info.extra_info)
         if sizes and int(sizes[2]) + 1 < int(sizes[1]) < _UNKNOWN_LENGTH:
             raise InputError(f"{path} is truncated: it has {sizes[2]} of its {sizes[1]} bytes")
+        if "Junk after the last page" in info.extra_info:
+            raise InputError(f"{path} is truncated in the middle of an Ogg page")
 
     def _decode(self) -> Iterator[np.ndarray]:
         read = 0
@@ -110,7 +114,9 @@ class _ContainerAudio(Audio):
                     raise InputError(f"{self.name} has no audio track")
                 stream = container.streams.audio[0]
                 seconds = float((stream.duration or 0) * (stream.time_base or 0))
-                self._exact_length = "mp4" in container.format.name and seconds > 0
+                # An MP3 with a start time has the header that gives its length.
+                stated = "mp4" in container.format.name or (container.format.name == "mp3" and stream.start_time)
+                self._exact_length = bool(stated and seconds)
                 to_float = av.AudioResampler("flt", frame_size=_BLOCK)
                 yield from self._trim(_converted(container.decode(stream), to_float), seconds)
         except (av.FFmpegError, ValueError) as error:

@@ -60,7 +60,7 @@ class Train(Stage):
                     raise InputError(f"ESPnet cannot read from {table}, as its path has a comma")
                 words += [f"--{name}_data_path_and_name_and_type", f"{table},{key},text"]
         write_text(
-            self.folder / "train.args", "".join(f"{w}\n" for w in words + [*self.run.train_args])
+            self.folder / "train.args", "".join(f"{w}\n" for w in [*words, *self.run.train_args])
         )
         # Stored now, so that an unfinished training can be resumed, or tried in stage 6.
         self.store(None)

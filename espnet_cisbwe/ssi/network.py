@@ -56,7 +56,8 @@ class SilentSpeechNetwork(nn.Module):
             nn.Linear(width, len(config[key])) if config.get(key) else None
             for key in ("phones", "units")
         )
-        self.register_buffer("emg_scale", torch.ones(settings.emg.channels if settings.emg else 0))
+        channels = settings.emg.channels if "emg" in settings.streams else 0
+        self.register_buffer("emg_scale", torch.ones(channels))
         self.register_buffer("mel_mean", torch.zeros(settings.mel.n_mels))
         self.register_buffer("mel_scale", torch.ones(()))
 

@@ -9,7 +9,7 @@ import numpy as np
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.emg import read_emg
-from espnet_cisbwe.io.video import ArrayVideo, open_video
+from espnet_cisbwe.io.video import ArrayVideo, Video, open_video
 from espnet_cisbwe.registry import call_with_conf
 from espnet_cisbwe.ssi.emg import EmgPreparation
 from espnet_cisbwe.ssi.mouth import VideoPreparation
@@ -21,16 +21,19 @@ _FILTER_CONTEXT_SECONDS = 2
 
 
 class Preparation:
-    """A config's settings for raw data. A stream that it does not mention is None."""
+    """A config's settings for raw data.
+
+    Attributes:
+        streams: Those that the config describes or has an encoder for.
+    """
 
     def __init__(self, config: Config) -> None:
         self.mel = Mel.from_config(config)
-        self.emg, self.video = (
-            call_with_conf(kind, f"{name}_conf", **config.get(f"{name}_conf") or {})
-            if config.get(f"{name}_conf") or config.get(f"{name}_encoder")
-            else None
-            for name, kind in zip(STREAMS, (EmgPreparation, VideoPreparation), strict=True)
+        self.emg = call_with_conf(EmgPreparation, "emg_conf", **config.get("emg_conf") or {})
+        self.video = call_with_conf(
+            VideoPreparation, "video_conf", **config.get("video_conf") or {}
         )
+        self.streams = [s for s in STREAMS if config.get(f"{s}_conf") or config.get(f"{s}_encoder")]
 
 
 def common_duration(seconds: Mapping[str, float]) -> float:
@@ -56,7 +59,8 @@ class Recording:
         video: Source | None,
         fps: float | None = None,
     ) -> None:
-        self._settings, self._emg, self._video = preparation, None, None
+        self._settings, self._emg = preparation, None
+        self._video: Video | None = None
         self.seconds: dict[str, float] = {}
         if emg is not None:
             name = "the EMG" if isinstance(emg, np.ndarray) else str(emg)
@@ -67,8 +71,11 @@ class Recording:
             self.seconds[name] = len(self._emg) / preparation.emg.fs
         if video is not None:
             fps = fps or preparation.video.fps
-            is_array = isinstance(video, np.ndarray)
-            self._video = ArrayVideo(video, fps) if is_array else open_video(Path(video), fps)
+            self._video = (
+                ArrayVideo(video, fps)
+                if isinstance(video, np.ndarray)
+                else open_video(Path(video), fps)
+            )
             self.seconds[self._video.name] = self._video.seconds
         self.frames = int(common_duration(self.seconds) * preparation.mel.frame_rate)
         if self.frames < 4:

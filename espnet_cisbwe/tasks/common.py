@@ -1,7 +1,6 @@
 """What both tasks add to ESPnet's: inheriting configs, plugin choices and model versions."""
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -22,7 +21,7 @@ def class_choices(registry: Registry, default: str | None, name: str = "") -> Cl
 class _ConfigParser(argparse.ArgumentParser):
     """ESPnet's parser, with `--config` read by `read_config` and errors of one line."""
 
-    def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         path = super().parse_known_args(args)[0].config
         if path is not None:
             config = read_config(Path(path))

@@ -3,6 +3,7 @@
 import json
 import zipfile
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
@@ -12,6 +13,7 @@ from espnet_cisbwe.vocoder.mel import Mel
 
 REPOSITORY, DEFAULT_FILE = "yl4579/HiFTNet", "LJSpeech/cp_hifigan.zip"
 _MEL_KEYS = ("sampling_rate", "n_fft", "hop_size", "num_mels", "fmin", "fmax")
+_AnyPath = TypeVar("_AnyPath", Path, PurePosixPath)
 
 
 class HiFTNetFiles:
@@ -21,7 +23,7 @@ class HiFTNetFiles:
         path = Path(file) if file else _download()
         if not path.exists():
             raise InputError(f"the vocoder {path} does not exist")
-        self._member = None
+        self._member: PurePosixPath | None = None
         if path.suffix.lower() == ".zip":
             self.path, self.config = path, self._read_zip(path)
         else:
@@ -55,7 +57,7 @@ class HiFTNetFiles:
         return stored["generator"]
 
 
-def _newest(candidates: list, where: Path):  # type: ignore[no-untyped-def]
+def _newest(candidates: list[_AnyPath], where: Path) -> _AnyPath:
     if not candidates:
         raise InputError(f"{where} holds no HiFTNet generator, a file named g_*")
     return max(candidates, key=lambda path: path.name)

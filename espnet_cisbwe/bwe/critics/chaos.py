@@ -59,16 +59,22 @@ class MRLD(StackedCritic):
 
 
 class MSDFA(StackedCritic):
-    """Multi-scale detrended fluctuation analysis discriminator."""
+    """Multi-scale detrended fluctuation analysis discriminator.
+
+    Args:
+        relative: Measure each fluctuation against its window's sample-to-sample steps.
+            On its own it follows loudness and the lowest harmonics, and barely the top band.
+    """
 
     def __init__(
         self,
         scales: Sequence[int] = (100, 200, 300, 500, 600),
         map_size: int = 10,
+        relative: bool = True,
         batch_norm: bool = True,
     ) -> None:
         super().__init__()
-        self.scales, self.map_size = scales, map_size
+        self.scales, self.map_size, self.relative = scales, map_size, relative
         self.shares_statistics = batch_norm
         self.stacks = nn.ModuleList(_separable_stack([(3, 3)] * 5, batch_norm) for _ in scales)
 
@@ -76,9 +82,10 @@ class MSDFA(StackedCritic):
         """For each scale, (batch, 1, map_size, map_size): log fluctuations in time order."""
         maps = []
         for scale in self.scales:
-            # Measured against the window's own RMS, a fluctuation tells shape, not loudness.
-            level = (wave.unfold(1, scale, scale).var(-1) + 1e-10).sqrt()
-            fluctuation = ((detrended_fluctuation(wave, scale) + 1e-5) / level).log()
+            fluctuation = (detrended_fluctuation(wave, scale) + 1e-5).log()
+            if self.relative:
+                steps = wave.unfold(1, scale, scale).diff()
+                fluctuation = fluctuation - (steps.square().mean(-1) + 1e-10).log() / 2
             tiled = F.adaptive_avg_pool1d(fluctuation, self.map_size**2)
             maps.append(tiled.view(-1, 1, self.map_size, self.map_size))
         return maps

@@ -8,12 +8,14 @@ from espnet_cisbwe.bwe.critics.base import Critic, Verdicts
 
 
 class MPD(Critic):
-    def __init__(self, periods: Sequence[int] = (2, 3, 5, 7, 11)) -> None:
+    def __init__(self, periods: Sequence[int] = (2, 3, 5, 7, 11), max_channels: int = 1024) -> None:
         super().__init__()
         # Imported late: it brings in most of ESPnet's TTS code.
         from espnet2.gan_tts.hifigan import HiFiGANMultiPeriodDiscriminator
 
-        self.network = HiFiGANMultiPeriodDiscriminator(list(periods))
+        self.network = HiFiGANMultiPeriodDiscriminator(
+            list(periods), {"max_downsample_channels": max_channels}
+        )
 
     def features(self, wave: Tensor) -> list[Tensor]:
         return [wave[:, None]]

@@ -54,5 +54,5 @@ class CausalGenerator(Generator):
         """`step` on a wave of any length followed by `lag` zeros, moved `lag` earlier."""
         samples = wave.shape[1]
         padding = (samples + lag + self.hop - 1) // self.hop * self.hop - samples
-        padded = torch.cat([wave, wave.new_zeros(wave.shape[0], padding)], 1)  # type: ignore[call-overload]
+        padded = torch.cat([wave, wave.new_zeros(wave.shape[0], padding)], 1)  # type: ignore[arg-type]
         return self.step(padded, cutoff, history)[:, lag : lag + samples]

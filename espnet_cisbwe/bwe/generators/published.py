@@ -13,7 +13,10 @@ from espnet_cisbwe.bwe.stft import CentredSTFT, angle, power
 
 def to_polar(spectra: Tensor) -> tuple[Tensor, Tensor]:
     """(batch, frames, 2, bins) -> log-magnitude and phase, (batch, frames, bins)."""
-    return (power(spectra).sqrt() + 1e-4).log(), angle(*spectra.unbind(-2))
+    real, imaginary = spectra.unbind(-2)
+    # The outer bins are real. Left to rounding, a negative one's angle is pi or -pi by chance.
+    imaginary = nn.functional.pad(imaginary[..., 1:-1], (1, 1), value=1e-12)
+    return (power(spectra).sqrt() + 1e-4).log(), angle(real, imaginary)
 
 
 def from_polar(log_magnitude: Tensor, phase: Tensor) -> Tensor:

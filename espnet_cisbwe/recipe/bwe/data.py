@@ -82,8 +82,8 @@ class BWEDump(Dump):
                 return
         if highest:
             raise InputError(
-                f"{self.run.config_path} has fs: {self.fs}, but the recordings are at {highest} Hz; "
-                "pass a --train_config for that rate or a lower one"
+                f"{self.run.config_path} has fs: {self.fs}, but the recordings are at "
+                f"{highest} Hz; pass a --train_config for that rate or a lower one"
             )
 
     def dump(self, name: str, utterance: Utterance) -> Record:
@@ -144,9 +144,10 @@ class BWEStatistics(Statistics):
             kept = by_set(self.run.result_of(3), name)
             write_table(self.folder / name / "shape", {r["id"]: r["samples"] for r in kept})
             minutes = sum(record["samples"] for record in kept) / settings(self.run)["fs"] / 60
+            bandwidth = np.median([record["bandwidth"] for record in kept])
             print(
                 f"{name}: {len(kept)} utterances, {len({r['speaker'] for r in kept})} speakers, "
-                f"{minutes:.1f} min, median bandwidth {np.median([r['bandwidth'] for r in kept]):.0f} Hz"
+                f"{minutes:.1f} min, median bandwidth {bandwidth:.0f} Hz"
             )
 
 

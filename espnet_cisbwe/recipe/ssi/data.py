@@ -18,7 +18,7 @@ from espnet_cisbwe.io.kaldi import open_entry
 from espnet_cisbwe.recipe.dumping import Dump, Filter
 from espnet_cisbwe.recipe.stage import Record, Run, fingerprint
 from espnet_cisbwe.ssi.phones import UNLABELLED, frame_phones, phone_list
-from espnet_cisbwe.ssi.streams import STREAMS, Preparation, Recording, common_duration
+from espnet_cisbwe.ssi.streams import Preparation, Recording, common_duration
 from espnet_cisbwe.ssi.takes import Take, read_takes
 
 # Attention and DTW both grow with the square of a take's length.
@@ -57,7 +57,7 @@ class SSIDump(Dump):
         return self.run.dumps / f"ssi_{fingerprint(repr(vars(self.settings)))[:8]}"
 
     def check(self) -> None:
-        if not (self.settings.emg or self.settings.video):
+        if not self.settings.streams:
             raise InputError(f"{self.run.config_path} names no encoder; start from conf/ssi")
 
     def read_set(self, folder: Path) -> Sequence[Take]:
@@ -68,7 +68,7 @@ class SSIDump(Dump):
 
     def dump(self, name: str, utterance: Take) -> Record:
         take, mel = utterance, self.settings.mel
-        sources = {s: getattr(take, s) if getattr(self.settings, s) else None for s in STREAMS}
+        sources = {stream: getattr(take, stream) for stream in self.settings.streams}
         if absent := [stream for stream, source in sources.items() if source == ""]:
             raise InputError(f"it has no {absent[0]}")
         audio = open_entry(take.audio)
@@ -76,7 +76,7 @@ class SSIDump(Dump):
         wave = resample(audio.mono(), audio.fs, mel.fs)
         target = mel(wave / max(1.0, np.abs(wave).max()))
 
-        recording = Recording(self.settings, sources["emg"], sources["video"])
+        recording = Recording(self.settings, sources.get("emg"), sources.get("video"))
         _check_length(*next(iter(recording.seconds.items())))
         frames = recording.frames
         if not take.silent:
@@ -116,7 +116,7 @@ class SSIFilter(Filter):
                 f"learnt nor scored: {' '.join(unaligned[:20])}",
                 file=sys.stderr,
             )
-        if Preparation(self.run.config).video:
+        if "video" in Preparation(self.run.config).streams:
             self._write_contact_sheet(kept[:: -(-len(kept) // _SHEET_TAKES)])
         return kept
 

@@ -26,9 +26,7 @@ from espnet_cisbwe.vocoder.mel import Mel
 
 def _stretch_of(take: dict[str, np.ndarray], settings: Preparation, frames: slice) -> dict:
     """`Recording.prepare`, for a take that stage 2 has prepared already."""
-    rates = {"emg": SAMPLES_PER_FRAME}
-    if settings.video:
-        rates["video"] = settings.video.fps / settings.mel.frame_rate
+    rates = {"emg": SAMPLES_PER_FRAME, "video": settings.video.fps / settings.mel.frame_rate}
     return {
         name: take[name][round(frames.start * rate) : math.ceil(frames.stop * rate)]
         for name, rate in rates.items()

@@ -23,10 +23,11 @@ class ResBlock(nn.Module):
             nn.Conv2d(outputs, outputs, (1, kernel), 1, padding),
             nn.BatchNorm2d(outputs),
         )
-        self.skip = nn.Sequential(nn.Conv2d(inputs, outputs, 1, (1, 2)), nn.BatchNorm2d(outputs))
+        self.skip = nn.Sequential(nn.Conv2d(inputs, outputs, 1), nn.BatchNorm2d(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.relu(self.main(x) + self.skip(x))
+        # Sliced, because oneDNN corrupts memory on a strided 1x1 convolution of few channels.
+        return F.relu(self.main(x) + self.skip(x[..., ::2]))
 
 
 class ResBlocks(nn.Sequential):
@@ -36,6 +37,25 @@ class ResBlocks(nn.Sequential):
     def forward(self, emg: Tensor) -> Tensor:
         """(batch, samples, channels) -> (batch, samples / 2 ** blocks, widths[-1])."""
         return super().forward(emg[:, None].permute(0, 3, 1, 2))[:, :, 0].transpose(1, 2)
+
+
+class LogSpectra(nn.Module):
+    """Each channel's short-time log power, which ResBlocks take many epochs to find."""
+
+    window: Tensor
+
+    def __init__(self, channels: int, size: int, hop: int) -> None:
+        super().__init__()
+        self.hop, self.width = hop, channels * (size // 2 + 1)
+        self.register_buffer("window", torch.hann_window(size), False)
+        self.norm = nn.BatchNorm1d(self.width)
+
+    def forward(self, emg: Tensor) -> Tensor:
+        """(batch, samples, channels) -> (batch, samples / hop, width)."""
+        size = len(self.window)
+        padded = F.pad(emg, (0, 0, (size - self.hop) // 2, (size + self.hop) // 2 - 1))
+        spectra = torch.fft.rfft(padded.unfold(1, size, self.hop) * self.window)
+        return self.norm((spectra.abs().square() + 1e-3).log().flatten(2).mT).mT
 
 
 class RelativeTransformerLayer(nn.Module):
@@ -101,6 +121,7 @@ class EmgBranchformer(Encoder):
     """Args:
     block_widths: One for each ResBlock. Each beyond three halves the rate at which
         the Branchformer runs, and its outputs are interpolated back.
+    spectrum_size: If given, log spectra of so many samples join the ResBlocks' output.
     """
 
     def __init__(
@@ -109,6 +130,7 @@ class EmgBranchformer(Encoder):
         width: int = 768,
         block_widths: Sequence[int] = (768, 768, 768),
         block_kernel: int = 3,
+        spectrum_size: int | None = None,
         layers: int = 6,
         heads: int = 8,
         hidden: int = 3072,
@@ -120,12 +142,18 @@ class EmgBranchformer(Encoder):
             raise ValueError(f"block_widths={block_widths} must name at least three ResBlocks")
         self.width, self.stride = width, 2 ** (len(block_widths) - 3)
         self.frontend = ResBlocks(channels, block_widths, block_kernel)
+        hop = 2 ** len(block_widths)
+        self.spectra = LogSpectra(channels, spectrum_size, hop) if spectrum_size else None
+        inputs = block_widths[-1] + (self.spectra.width if self.spectra else 0)
         self.encoder = branchformer(
-            block_widths[-1], width, layers, heads, hidden, dropout, cgmlp_conv_kernel=kernel
+            inputs, width, layers, heads, hidden, dropout, cgmlp_conv_kernel=kernel
         )
 
     def forward(self, x: Tensor, frames: Tensor) -> Tensor:
-        encoded = self.encoder(self.frontend(x), (frames + self.stride - 1) // self.stride)[0]
+        features = self.frontend(x)
+        if self.spectra:
+            features = torch.cat([features, self.spectra(x)], 2)
+        encoded = self.encoder(features, (frames + self.stride - 1) // self.stride)[0]
         if self.stride > 1:
             encoded = F.interpolate(encoded.mT, scale_factor=self.stride, mode="linear").mT
         return encoded[:, : int(frames.max())]

@@ -1,0 +1,145 @@
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import soundfile
+
+from espnet_cisbwe.bin.infer import main
+from espnet_cisbwe.dsp.resample import resample
+from espnet_cisbwe.io.kaldi import read_data_dir, read_scp
+from support import only_error, run, snr
+
+
+@pytest.fixture
+def call(speech, tmp_path, monkeypatch):
+    """A call as call.wav, in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("call.wav", resample(speech[:16000], 16000, 8000), 8000)
+    return soundfile.read("call.wav", dtype="float32")[0]
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+
+def test_one_file(call, extender, tmp_path, capsys):
+    assert main(["call.wav", "-o", "a.wav", "--plot"]) == 0
+    (summary,) = capsys.readouterr().out.splitlines()
+    assert "a.wav" in summary and "48000 Hz" in summary
+    assert snr(soundfile.read("a.wav")[0], extender(call, 8000)) > 100
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    assert b"PEAK" not in (tmp_path / "a.wav").read_bytes()[:100]  # It holds the time of day.
+    assert main(["call.wav", "-o", "b.FLAC", "--fs", "16000"]) == 0
+    assert (soundfile.info("b.FLAC").samplerate, soundfile.info("b.FLAC").frames) == (16000, 16000)
+
+
+def test_a_tree_is_mirrored_and_bad_files_are_skipped(call, tmp_path, capsys):
+    (folder := tmp_path / "in" / "l'été $HOME").mkdir(parents=True)
+    for path in folder / "a.WAV", folder / "a.flac", folder.parent / "a.wav":
+        soundfile.write(path, call, 8000)
+    for name, content in {
+        "._a.wav": "fork",
+        "empty.wav": "",
+        "junk.mp3": "junk",
+        "x.txt": "",
+    }.items():
+        (folder / name).write_text(content)
+    for _ in range(2):  # The second run must not take the first one's results for inputs.
+        assert main(["in", "-o", "in/out"]) == 1
+        printed = capsys.readouterr()
+        assert "3 of 5 files" in printed.out and len(printed.err.splitlines()) == 2
+        assert "empty.wav holds no samples" in printed.err and "junk.mp3" in printed.err
+    expected = {"a.wav", f"{folder.name}/a.WAV.wav", f"{folder.name}/a.flac.wav"}
+    assert files_in(tmp_path / "in/out") == expected
+
+
+def test_equal_names_from_different_folders(call, tmp_path):
+    (tmp_path / "b").mkdir()
+    soundfile.write("b/call.wav", call, 8000)
+    assert main(["call.wav", "b/call.wav", "-o", "out"]) == 0
+    assert files_in(tmp_path / "out") == {"call.wav", "b/call.wav"}
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("call.wav -o call.wav", "is an input"),
+        ("call.wav -o link.wav", "is an input"),
+        ("call.wav -o .", "is an input"),
+        (". -o .", "also the input"),
+        ("nothing.wav -o a.wav", "nothing.wav does not exist"),
+        ("call.wav -o a.m4a", "must end in"),
+        ("call.wav -o a.wva", "must end in"),
+        ("call.wav -o a.wav --fs 96000", "not 96000"),
+        ("call.wav -o a.wav --cutoff 3.4", "3.4 Hz"),
+        ("call.wav -o a.wav --model nothing", "bundled: cisbwe-48k"),
+        ("call.wav -o a.wav --device tpu", "'tpu'"),
+        ("call.wav -o a.wav --sped 2", "--sped"),
+        ("call.wav -o /proc/a.wav", "/proc/a.wav"),
+    ],
+)
+def test_mistakes_get_one_line_and_cost_nothing(words, cause, call, tmp_path, capsys):
+    (tmp_path / "link.wav").symlink_to("call.wav")
+    assert main(words.split()) == 1
+    assert cause in only_error(capsys.readouterr().err)
+    assert files_in(tmp_path) == {"call.wav", "link.wav"}
+    assert np.array_equal(soundfile.read("call.wav", dtype="float32")[0], call)
+
+
+def test_clipping_is_reported(call, capsys):
+    soundfile.write("loud.wav", 2 * call / np.abs(call).max(), 8000, "FLOAT")
+    assert main(["loud.wav", "-o", "a.flac"]) == 0
+    assert "clipped" in capsys.readouterr().err
+
+
+def test_espnets_form(call, tmp_path):
+    (tmp_path / "wav.scp").write_text("../a call.wav\nb call.wav\n")
+    (tmp_path / "keys").write_text("../a\n")
+    words = "--data_path_and_name_and_type wav.scp,speech,sound --key_file keys --output_dir out"
+    assert main(words.split()) == 0
+    assert read_scp(tmp_path / "out/wav.scp") == {"../a": str(tmp_path / "out/wav/..%2Fa.wav")}
+
+
+def test_a_data_directory_stays_one(call, tmp_path):
+    tables = {
+        "text": "u1 Año  uno\nu2 dos\n",
+        "utt2spk": "u1 s\nu2 s\n",
+        "segments": "u1 r1 0.00 0.50\nu2 r2 0.1 1\n",
+    }
+    (tmp_path / "data").mkdir()
+    for name, text in (tables | {"wav.scp": "r1 cat call.wav |\nr2 call.wav\n"}).items():
+        (tmp_path / "data" / name).write_text(text)
+    assert main(["data", "-o", "out", "--fs", "16000", "--subtype", "pcm_16"]) == 0
+    assert {name: (tmp_path / "out" / name).read_text() for name in tables} == tables
+    assert [soundfile.info(u.audio).frames for u in read_data_dir(tmp_path / "out")] == [16000] * 2
+    (tmp_path / "data/wav.scp").write_text("r1 lost.wav\nr2 call.wav\n")
+    assert main(["data", "-o", "out"]) == 1
+    assert [u.id for u in read_data_dir(tmp_path / "out")] == ["u2"]
+
+
+def test_raw_pcm_streams(call, extender):
+    pcm = (call * 32768).astype("<i2").tobytes()
+    output = subprocess.check_output(["cisbwe", "-", "-o", "-", "--input-fs", "8000"], input=pcm)
+    assert snr(np.frombuffer(output, "<i2") / 32768, extender(call, 8000, 4000)) > 45
+
+
+def test_a_full_disk_leaves_nothing(call, tmp_path):
+    done = run("bash", "-c", "ulimit -f 20; cisbwe call.wav -o a.wav", succeeds=False)
+    assert "a.wav" in only_error(done.stderr) and files_in(tmp_path) == {"call.wav"}
+
+
+def test_ctrl_c_leaves_nothing(call, tmp_path):
+    soundfile.write("call.wav", np.tile(call, 1200), 8000)
+    process = subprocess.Popen(
+        ["cisbwe", "call.wav", "-o", "a.wav"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while len(files_in(tmp_path)) < 2 and process.poll() is None:
+        time.sleep(0.01)
+    process.send_signal(signal.SIGINT)
+    assert only_error(process.communicate()[1]) == "error: interrupted"
+    assert process.returncode == 130 and files_in(tmp_path) == {"call.wav"}

@@ -1,0 +1,159 @@
+"""ESPnet's own commands, unmodified, with our classes."""
+
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+import yaml
+
+from espnet_cisbwe import BandwidthExtender
+from espnet_cisbwe.bin import infer
+from espnet_cisbwe.dsp.resample import resample
+from espnet_cisbwe.io.kaldi import read_table, write_table
+from espnet_cisbwe.io.model_files import find_model
+from espnet_cisbwe.metrics.recognisers import load_recogniser
+from espnet_cisbwe.plugins import register
+from support import SPEECH, run
+
+COMMON = {
+    "token_list": ["<blank>", "<unk>", "a", "b", "<sos/eos>"],
+    "token_type": "char",
+    "max_epoch": 1,
+    "batch_type": "unsorted",
+    "batch_size": 2,
+    "num_att_plot": 0,
+    "num_workers": 0,
+    "use_matplotlib": False,
+    "use_tensorboard": False,
+}
+
+
+def train(module, folder, fs, config):
+    """Two steps on four utterances; returns the checkpoint."""
+    paths = {path.stem: folder / f"{path.stem}.wav" for path in sorted(SPEECH.glob("*.flac"))[:4]}
+    for key, path in paths.items():
+        soundfile.write(
+            path, resample(soundfile.read(SPEECH / f"{key}.flac")[0][:16000], 16000, fs), fs
+        )
+    write_table(folder / "wav.scp", paths)
+    write_table(folder / "text", dict.fromkeys(paths, "abba"))
+    (folder / "c.yaml").write_text(yaml.safe_dump(COMMON | config))
+    words = ["--config", "c.yaml", "--output_dir", "exp"]
+    for name in "train", "valid":
+        words += [f"--{name}_shape_file", "text"]
+        for table in "wav.scp,speech,sound", "text,text,text":
+            words += [f"--{name}_data_path_and_name_and_type", table]
+    run("cisbwe-python", "-m", f"espnet2.bin.{module}", *words, cwd=folder)
+    return torch.load(folder / "exp/checkpoint.pth")
+
+
+@pytest.mark.parametrize("freeze", [True, False])
+def test_asr(freeze, speech, tmp_path):
+    config = {"frontend": "cisbwe", "frontend_conf": {"fs": "8k", "freeze": freeze}}
+    config |= {
+        "encoder": "rnn",
+        "encoder_conf": {"num_layers": 1, "hidden_size": 8, "output_size": 8},
+    }
+    config |= {"model_conf": {"ctc_weight": 1.0}, "init": "xavier_uniform", "optim": "adam"}
+    config |= {"optim_conf": {"lr": 1e-4}, "best_model_criterion": [["valid", "loss", "min"]]}
+    trained = train("asr_train", tmp_path, 8000, config)["model"]
+    moved = [
+        (trained[f"frontend.generator.{name}"] - tensor).abs().max()
+        for name, tensor in find_model().state_dict("generator.").items()
+    ]
+    assert max(moved) < 1e-3  # Two steps of Adam can go no further; `init` would have.
+    assert np.mean([x > 0 for x in moved]) == 0 if freeze else np.mean([x > 0 for x in moved]) > 0.9
+    if freeze:
+        words = ["--asr_train_config", "exp/config.yaml", "--asr_model_file", "exp/1epoch.pth"]
+        words += ["--data_path_and_name_and_type", "wav.scp,speech,sound", "--output_dir", "out"]
+        words += ["--beam_size", 1, "--ctc_weight", 1, "--maxlenratio", -3]
+        run("cisbwe-python", "-m", "espnet2.bin.asr_inference", *words, cwd=tmp_path)
+        assert len(read_table(tmp_path / "out/1best_recog/text")) == 4
+        register()
+        assert set(load_recogniser(str(tmp_path / "exp"), "en")(speech[:4000], 16000)) <= set(
+            "ab<unk>"
+        )
+
+
+def test_vits_trains_against_the_chaos_critics_and_its_speech_is_lifted(tmp_path):
+    generator = {
+        "hidden_channels": 4,
+        "text_encoder_blocks": 1,
+        "decoder_channels": 16,
+        "segment_size": 8,
+    }
+    generator |= {"posterior_encoder_layers": 1, "flow_flows": 1, "flow_layers": 1}
+    # With the other losses off, only the critics can teach the decoder anything.
+    tts = {"generator_params": generator, "discriminator_type": "chaos", "discriminator_params": {}}
+    tts |= {"lambda_mel": 0, "lambda_kl": 0, "lambda_dur": 0}
+    config = {
+        "tts": "vits",
+        "tts_conf": tts,
+        "feats_extract": "linear_spectrogram",
+        "normalize": None,
+    }
+    config |= {
+        "feats_extract_conf": {"n_fft": 1024, "hop_length": 256},
+        "optim": "adam",
+        "optim2": "adam",
+    }
+    checkpoint = train("gan_tts_train", tmp_path, 22050, config)
+    for optimiser in checkpoint["optimizers"]:
+        sizes = torch.stack([state["exp_avg"].norm() for state in optimiser["state"].values()])
+        assert sizes.isfinite().all() and (sizes > 0).sum() > 50
+
+    words = [
+        "--train_config",
+        "exp/config.yaml",
+        "--model_file",
+        "exp/1epoch.pth",
+        "--output_dir",
+        "out",
+    ]
+    words += ["--data_path_and_name_and_type", "text,text,text"]
+    run("cisbwe-python", "-m", "espnet2.bin.tts_inference", *words, cwd=tmp_path)
+    assert infer.main([str(tmp_path / "out/wav"), "-o", str(tmp_path / "lifted")]) == 0
+    assert [soundfile.info(path).samplerate for path in (tmp_path / "lifted").iterdir()] == [
+        48000
+    ] * 4
+
+    register()
+    from espnet2.bin.tts_inference import Text2Speech
+
+    speak = Text2Speech(tmp_path / "exp/config.yaml", tmp_path / "exp/1epoch.pth")
+    wave = speak("abba")["wav"].numpy()
+    assert len(BandwidthExtender.from_pretrained()(wave, speak.fs)) == round(
+        len(wave) * 48000 / 22050
+    )
+
+
+def test_only_cisbwe_python_registers_and_its_spawned_workers_do_too(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import multiprocessing, espnet_cisbwe.plugins\n"
+        "def offered():\n"
+        "    from espnet2.gan_tts.jets.jets import AVAILABLE_DISCRIMINATORS\n"
+        "    return 'chaos' in AVAILABLE_DISCRIMINATORS\n"
+        "if __name__ == '__main__':\n"
+        "    with multiprocessing.get_context('spawn').Pool(1) as pool:\n"
+        "        print(pool.apply(offered))\n"
+    )
+    for python, expected in ("cisbwe-python", "True"), (sys.executable, "False"):
+        assert run(python, tmp_path / "script.py").stdout.split()[-1] == expected
+
+
+def test_jets_takes_the_chaos_critics_beside_its_own():
+    register()
+    from espnet2.gan_tts.jets.jets import JETS
+
+    jets = JETS(
+        5,
+        80,
+        discriminator_type="chaos_and_hifigan",
+        discriminator_params={"periods": [2], "scales": 1},
+    )
+    wave = torch.randn(1, 1, 2048, requires_grad=True)
+    verdicts = jets.discriminator(wave)
+    jets.generator_adv_loss(verdicts[:10]).backward()
+    assert len(verdicts) == 12 and wave.grad.isfinite().all() and wave.grad.any()

@@ -1,0 +1,134 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from safetensors.numpy import load_file
+
+from espnet_cisbwe import SilentSpeechSynthesizer
+from espnet_cisbwe.bin import compare, infer
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.inference import synthesizer as synthesis
+from espnet_cisbwe.io.kaldi import read_table
+from published import write_hiftnet
+from support import only_error, run_recipe
+
+pytestmark = pytest.mark.xdist_group("ssi_recipe")
+QUICK = ["--recipe", "mini/ssi1", "--tag", "t", "--local_data_opts", "--sentences 20"]
+QUICK += ["--train_args", "--max_epoch 10 --batch_size 4"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recipe") / 'l\'été "$HOME"'
+    run_recipe(folder, *QUICK)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def take(folder):
+    """A test take's raw files, without their suffix."""
+    return folder / "data/simulated" / min(read_table(folder / "data/test_silent/text"))
+
+
+@pytest.fixture(scope="module")
+def synthesizer(folder):
+    return SilentSpeechSynthesizer.from_pretrained(
+        folder / "exp/ssi_t/ssi_t.zip", vocoder="griffin_lim"
+    )
+
+
+def test_the_model_beats_the_baseline(folder, capsys):
+    for scores in json.loads((folder / "exp/ssi_t/results.json").read_text()).values():
+        assert scores["output"]["mel_l1"] < 0.8 * scores["baseline"]["mel_l1"]
+        assert scores["output"]["phone_accuracy"] > 3 * scores["baseline"]["phone_accuracy"]
+    assert list(folder.glob("dump/*/mouths.png"))
+    other = shutil.copytree(folder / "exp/ssi_t", folder / "other")
+    assert compare.main([str(folder / "exp/ssi_t"), str(other)]) == 0
+    table = capsys.readouterr().out
+    assert "simulated" in table and "| other - ssi_t | +0.000 [+0.000, +0.000] |" in table
+
+
+def test_raw_files_give_what_stage_6_gave(folder, take, synthesizer):
+    expected = load_file(folder / f"exp/ssi_t/decode/test_silent/mel/{take.name}.safetensors")[
+        "mel"
+    ]
+    found = synthesizer.transduce(np.load(f"{take}.npy"), f"{take}.mp4").mel
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+    assert synthesizer(video=f"{take}.mp4").ndim == 1
+    with pytest.raises(InputError, match="transposed"):
+        synthesizer(emg=np.load(f"{take}.npy").T)
+
+
+def test_windows_of_a_long_recording_stay_in_step(take, synthesizer, monkeypatch):
+    whole = synthesizer.transduce(f"{take}.npy", f"{take}.mp4").mel
+    monkeypatch.setattr(synthesis, "_WINDOW", (40, 30))
+    pieces = synthesizer.transduce(f"{take}.npy", f"{take}.mp4").mel
+    assert np.abs(pieces - whole).mean() < 0.5 * np.abs(whole[3:] - whole[:-3]).mean()
+
+
+def test_the_command_synthesises_and_extends(folder, take, tmp_path):
+    words = [f"{take}.npy", f"{take}.mp4", "--model", str(folder / "exp/ssi_t"), "--extend"]
+    assert infer.main([*words, "--vocoder", "griffin_lim", "-o", str(tmp_path / "a.wav")]) == 0
+    made = soundfile.info(tmp_path / "a.wav")
+    assert made.samplerate == 48000
+    assert made.duration == pytest.approx(len(np.load(f"{take}.npy")) / 2048, abs=0.05)
+
+
+def test_stage_6_with_a_hiftnet_checkpoint(folder, take, shared, tmp_path):
+    shutil.copytree(folder / "exp", tmp_path / "exp", symlinks=True)
+    options = [
+        *QUICK,
+        "--expdir",
+        tmp_path / "exp",
+        "--stage",
+        6,
+        "--stop_stage",
+        6,
+        "--vocoder",
+        "hiftnet",
+    ]
+    done = run_recipe(folder, *options, succeeds=False, HF_HUB_OFFLINE=1, HF_HOME=tmp_path)
+    assert "--vocoder griffin_lim" in only_error(done.stderr)
+    run_recipe(folder, *options, "--vocoder_file", write_hiftnet(shared, tmp_path) / "g_00000002")
+    name = f"exp/ssi_t/decode/test_silent/output/{take.name}.wav"
+    found, other = (soundfile.read(parent / name)[0] for parent in (tmp_path, folder))
+    assert found.shape == other.shape and found.any() and not np.allclose(found, other)
+
+
+def test_every_fault_is_named_before_training(folder, tmp_path):
+    corpus = shutil.copytree(folder / "data/simulated", tmp_path / "corpus")
+    emg = np.load(corpus / "voiced_000.npy")
+    damage = {
+        "has 7 channels": emg[:, :7],
+        "is transposed": emg.T,
+        "NaN": emg * [1, 1, np.nan, 1, 1, 1, 1, 1],
+        "is flat": emg * [1, 0, 1, 1, 1, 1, 1, 1],
+        "durations disagree": np.tile(emg, (3, 1)),
+    }
+    causes = {f"silent_00{i}": cause for i, cause in enumerate(damage)}
+    for key, cause in causes.items():
+        np.save(corpus / f"{key}.npy", damage[cause])
+    (corpus / "silent_005.mp4").write_text("not video")
+    grid = corpus / "voiced_006.TextGrid"
+    grid.write_text(grid.read_text().replace('"sil"', '"Q"'))
+    table = (corpus / "takes.csv").read_text().replace("voiced_008.TextGrid", "")
+    (corpus / "takes.csv").write_text(
+        "".join(r for r in table.splitlines(True) if "voiced_007" not in r)
+    )
+    causes |= {"silent_005": "cannot be read as video", "voiced_006": "unknown phone 'Q'"}
+    causes |= {"silent_007": "no voiced take", "voiced_008": "no alignment"}
+
+    options = [
+        "--recipe",
+        "ressint/ssi1",
+        "--train_config",
+        "conf/ssi/mini.yaml",
+        "--stop_stage",
+        3,
+    ]
+    lines = run_recipe(tmp_path, *options, RESSINT=corpus).stderr.splitlines()
+    for key, cause in causes.items():
+        assert any(key in line and cause in line for line in lines), key
+    assert (load_file(next(tmp_path.glob("dump/*/*/takes/voiced_008.*")))["phones"] == -1).all()

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+import torch
+
+from espnet_cisbwe.dsp.dtw import align
+from espnet_cisbwe.ssi.aligned_loss import Frames, aligned_loss
+
+
+def align_by_loop(cost):
+    total = np.full(cost.shape, np.inf)
+    total[0, 0] = 0
+    for t, p in np.ndindex(cost.shape):
+        if t and p:
+            total[t, p] = cost[t, p] + min(total[t - 1, p], total[t, p - 1], total[t - 1, p - 1])
+    chosen, (t, p) = [0] * len(cost), np.subtract(cost.shape, 1)
+    while t and p:
+        chosen[t] = p
+        t, p = min([(t - 1, p), (t, p - 1), (t - 1, p - 1)], key=total.__getitem__)
+    return chosen
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5), (5, 1), (9, 30), (30, 9)])
+def test_dtw_equals_a_loop_even_on_ties(shape):
+    cost = np.random.default_rng(0).integers(3, size=shape).astype("f4")
+    assert list(align(cost.copy())) == align_by_loop(cost)
+
+
+def test_loss_and_gradient_equal_one_take_at_a_time():
+    torch.manual_seed(0)
+    mel, logits = (
+        torch.randn(3, 30, 5, requires_grad=True),
+        torch.randn(3, 30, 4, requires_grad=True),
+    )
+    predicted = Frames(mel, logits.log_softmax(2), torch.tensor([30, 12, 20]))
+    target = Frames(
+        torch.randn(3, 25, 5), torch.randint(-1, 4, (3, 25)), torch.tensor([17, 25, 20])
+    )
+    silent, total = torch.tensor([1, 1, 0]), 0
+    for i in range(3):
+        t, p = target.lengths[i], predicted.lengths[i]
+        labels = target.phones[i, :t]
+        cost = (target.mel[i, :t, None] - mel[i, :p]).norm(dim=2)
+        cost = cost - 0.5 * predicted.phones[i, :p, labels].T * (labels >= 0)[:, None]
+        total += cost[
+            range(t), align_by_loop(cost.detach().numpy()) if silent[i] else range(t)
+        ].sum()
+    losses = aligned_loss(predicted, target, silent, 0.5)[0], total / target.lengths.sum()
+    torch.testing.assert_close(*losses)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(x, [mel, logits], retain_graph=True) for x in losses)
+    )

@@ -1,0 +1,48 @@
+"""Time each feature beside its baseline, interleaved: tools/run python tools/benchmark.py"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import torch
+from benchmarks import commands, inference, training
+
+CASES = {
+    "lyapunov": training.lyapunov,
+    "training_step": training.training_step,
+    "aligned_loss": training.dtw_loss,
+    "call": inference.python_call,
+    "stream": inference.streaming,
+    "export": inference.exported_published_model,
+    "hiftnet": inference.hiftnet,
+    "process": commands.whole_process,
+    "files": commands.many_files,
+    "length": commands.long_file,
+    "scoring": commands.scoring,
+    "corpus": commands.large_corpus,
+    "recipes": commands.recipes,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "cases", nargs="*", metavar="CASE", help=f"of: {' '.join(CASES)} (default: all)"
+    )
+    names = parser.parse_args().cases or list(CASES)
+    if unknown := set(names) - set(CASES):
+        parser.error(f"unknown case {min(unknown)}")
+    print(f"torch {torch.__version__}, {os.cpu_count()} cores\n")
+    print(
+        "| what | seconds | peak MB | against | seconds | peak MB | speed-up |\n"
+        + "| --- " * 7
+        + "|"
+    )
+    for name in names:
+        with tempfile.TemporaryDirectory() as scratch:
+            CASES[name](Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

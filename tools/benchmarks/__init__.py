@@ -1,0 +1,1 @@
+"""Each feature timed beside its baseline. Run them with tools/benchmark.py."""
