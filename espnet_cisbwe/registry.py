@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from espnet_cisbwe.errors import InputError
 
 T = TypeVar("T")
+_NOT_TEXT = (bool, int, float, int | None, float | None)
 
 
 def call_with_conf(factory: Callable[..., T], where: str, *args: Any, **conf: Any) -> T:
@@ -19,7 +20,16 @@ def call_with_conf(factory: Callable[..., T], where: str, *args: Any, **conf: An
     except TypeError as error:
         keys = ", ".join(list(signature.parameters)[len(args) :])
         raise InputError(f"{where}: {error}; its keys are: {keys}") from None
-    return factory(*args, **conf)
+    for key, value in conf.items():
+        parameter = signature.parameters.get(key)
+        if parameter and isinstance(value, str) and parameter.annotation in _NOT_TEXT:
+            raise InputError(f"{where}: {key} is the text {value!r}; write it as a plain value")
+    try:
+        return factory(*args, **conf)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{where} cannot be built from {conf}: {error}") from error
 
 
 class Registry(Generic[T]):

@@ -59,6 +59,11 @@ def read_takes(table: Path) -> tuple[list[Take], dict[str, str]]:
         )
     if not takes:
         raise InputError(f"{table} lists no takes")
+    for column in "speaker", "session":
+        spellings: dict[str, str] = {}
+        for name in sorted({getattr(take, column) for take in takes.values()}):
+            if (other := spellings.setdefault(name.casefold(), name)) != name:
+                raise InputError(f"{table} has the {column}s {other} and {name}; spell them alike")
     return list(takes.values()), splits
 
 

@@ -15,8 +15,12 @@ def build(mark: str) -> None:
     built = VENV / ".built"
     if built.exists() and built.read_text() == mark:
         return  # Another run built it while this one waited.
-    print(f"Building the environment in {VENV}: about 7 GB, once.")
-    venv.create(VENV, clear=True, symlinks=True, with_pip=True)
+    print(f"Building the environment in {VENV}: about 7 GB the first time.")
+    # Updated in place, as jobs may be running; but one that was moved has wrong paths in it.
+    home = VENV / ".home"
+    if not (home.exists() and home.read_text() == f"{ROOT} {sys.executable}"):
+        venv.create(VENV, clear=True, symlinks=True, with_pip=True)
+        home.write_text(f"{ROOT} {sys.executable}")
     python = str(VENV / "bin" / "python")
     install = [python, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode"]
     for command in (

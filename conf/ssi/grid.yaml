@@ -3,6 +3,7 @@ base: small.yaml
 emg_conf: null
 emg_encoder: null
 vocabulary_size: 80
-model_conf: {ctc_weight: 1.0}
-scheduler_conf: {T_max: 40}
-max_epoch: 40
+augmentation_conf: {mask_seconds: 0.05}
+model_conf: {ctc_weight: 4.0}
+scheduler_conf: {T_max: 50}
+max_epoch: 50

@@ -41,9 +41,9 @@ run_stage() {
     announce "$1" "$title"
     if ((jobs)); then
         launch "$2" "$3" "JOB=1:$jobs" "$folder/log/stage$1.JOB.log" \
-            "${stage_py[@]}" "job:$1:JOB" "${options[@]}"
+            "${stage_py[@]}" "job:$1:$jobs:JOB" "${options[@]}"
     fi
-    "${stage_py[@]}" "finish:$1" "${options[@]}"
+    "${stage_py[@]}" "finish:$1:$jobs" "${options[@]}"
 }
 
 train() {

@@ -44,6 +44,11 @@ def command(main: Main) -> Callable[..., int]:
         except (InputError, OSError) as error:
             print(f"error: {describe(error)}", file=sys.stderr)
             return 1
+        except RuntimeError as error:
+            if "inline_container" not in str(error):  # How torch.save reports a failed write.
+                raise
+            print("error: a checkpoint could not be written; is the disk full?", file=sys.stderr)
+            return 1
         except KeyboardInterrupt:
             print("error: interrupted", file=sys.stderr)
             return 130

@@ -32,7 +32,7 @@ def _print_for_shell(**variables: object) -> None:
 
 @command
 def main(argv: Sequence[str]) -> None:
-    """Takes `plan`, `begin:STAGE`, `job:STAGE:JOB` or `finish:STAGE`, then the options."""
+    """Takes `plan`, `begin:STAGE`, `job:STAGE:JOBS:JOB` or `finish:STAGE:JOBS`, and options."""
     request, *words = argv
     parser = Parser(
         prog="run.sh", usage="run.sh [options]", description=__doc__, allow_abbrev=False
@@ -59,9 +59,9 @@ def main(argv: Sequence[str]) -> None:
     if action == "begin":
         _print_for_shell(jobs=stage.start(), title=stage.title, folder=stage.folder)
     elif action == "job":
-        stage.run_job(int(numbers[1]))
+        stage.run_job(*map(int, numbers[1:]))
     else:
-        stage.complete()
+        stage.complete(int(numbers[1]))
 
 
 if __name__ == "__main__":

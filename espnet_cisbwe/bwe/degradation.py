@@ -7,16 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 import soundfile
 
-from espnet_cisbwe.dsp.resample import PASSBAND, fit_length, resample
+from espnet_cisbwe.dsp.resample import PASSBAND, fit_length, resample, through_rate
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.registry import Registry
 
 TELEPHONE_BAND = (300.0, 3400.0)
-
-
-def through_rate(wave: np.ndarray, fs: int, low_fs: float) -> np.ndarray:
-    """Down to `low_fs` and back."""
-    return fit_length(resample(resample(wave, fs, low_fs), low_fs, fs), len(wave))
 
 
 def band_pass(wave: np.ndarray, fs: int, low: float, high: float, order: float) -> np.ndarray:

@@ -11,6 +11,7 @@ from espnet_cisbwe.bwe.bands import Bands
 from espnet_cisbwe.bwe.generators import Generator, Prediction
 from espnet_cisbwe.bwe.generators.published import DualStream, from_polar, to_polar
 from espnet_cisbwe.bwe.stft import CentredSTFT, power
+from espnet_cisbwe.dsp.spectrum import frame_size
 from espnet_cisbwe.errors import InputError
 
 _INAUDIBLE = 1e-4  # Band energy about 36 dB below that of white noise at the speech's level.
@@ -78,7 +79,7 @@ class BandLosses(nn.Module):
 
     def __init__(self, fs: int) -> None:
         super().__init__()
-        size = 2 ** round(math.log2(fs * 0.025))
+        size = frame_size(fs)
         # As many bands as 80 and 24 make at 48 kHz, so that their widths ignore the rate.
         extent = math.log1p(fs / 2400) / math.log1p(20)
         self.fine, self.coarse = (Bands(fs, size, round(n * extent)) for n in (80, 16))

@@ -29,4 +29,6 @@ class Resampler(nn.Module):
             return wave
         padded = F.pad(wave[:, None], (self.reach, self.reach + self.down + 1))
         samples = (2 * wave.shape[1] * self.up + self.down) // (2 * self.down)
-        return F.conv1d(padded, self.kernel, stride=self.down).transpose(1, 2).flatten(1)[:, :samples]
+        return (
+            F.conv1d(padded, self.kernel, stride=self.down).transpose(1, 2).flatten(1)[:, :samples]
+        )

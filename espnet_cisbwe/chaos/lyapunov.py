@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from espnet_cisbwe.chaos.neighbours import nearest_neighbours
+from espnet_cisbwe.errors import InputError
 
 
 def lyapunov_exponents(
@@ -32,7 +33,7 @@ def lyapunov_exponents(
     extent = (dimension - 1) * delay + 1
     points = window - extent + 1 - horizon
     if points < 2 * theiler + 2:
-        raise ValueError(f"window={window} leaves some vectors no neighbour; raise it")
+        raise InputError(f"window={window} leaves some vectors no neighbour; raise it")
     segments = wave.unfold(-1, window, window).flatten(0, 1)
     vectors = segments.unfold(1, extent, 1)[:, :points, ::delay]
     neighbours = nearest_neighbours(vectors, theiler)

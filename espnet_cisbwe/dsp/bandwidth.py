@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from espnet_cisbwe.dsp.resample import PASSBAND
-from espnet_cisbwe.dsp.spectrum import power_spectra
+from espnet_cisbwe.dsp.spectrum import frame_size, power_spectra
 
 LOWEST_CUTOFF = 900.0
 
@@ -15,10 +15,6 @@ LOWEST_CUTOFF = 900.0
 _CLIFFS = (1.05, 30.0, 9.0), (1.15, 32.0, 8.0)
 _SLOPES = (1.5, 40.0, 20.0), (2.0, 48.0, 28.0)
 _STEADY_DB = 1.8  # RMS over mean magnitude; Gaussian noise gives 1.05 dB.
-
-
-def _frame_size(fs: int) -> int:
-    return 2 ** round(np.log2(fs / 40))
 
 
 def find_cutoffs(blocks: Iterable[np.ndarray], fs: int, channels: int) -> np.ndarray:
@@ -30,7 +26,7 @@ def find_cutoffs(blocks: Iterable[np.ndarray], fs: int, channels: int) -> np.nda
     Returns:
         (channels,) in Hz. With no edge to be seen, the most that survives resampling.
     """
-    size = _frame_size(fs)
+    size = frame_size(fs)
     magnitude, power = np.zeros((2, channels, size // 2 + 1))
     sounding = np.zeros(channels)
     pending = np.zeros((channels, 0), "f4")
@@ -81,11 +77,11 @@ def _lowest_edge(magnitude: np.ndarray, power: np.ndarray, spacing: float) -> fl
     sharp, blunt = (first_fall(*kind) for kind in _CLIFFS)
     # The end of the spectrum is a cliff too, with the roll-off of a resampler before it.
     start = min(sharp, blunt, int(len(bins) / 1.12))
-    # A cliff also looks like a gentler fall, from a bin up to that ratio before it.
-    gentle = [b for kind in (_CLIFFS[1], *_SLOPES) if kind[0] * (b := first_fall(*kind)) + 4 < min(sharp, len(bins) / 1.12)]
-    if gentle:
+    # A cliff also looks like a gentler fall, but one that ends no sooner than the cliff.
+    slope_end = min(int(kind[0] * first_fall(*kind)) + 4 for kind in (_CLIFFS[1], *_SLOPES))
+    if slope_end < min(sharp, len(bins) / 1.12):
         # The corner is where the spectrum turns steeper than speech is by itself.
-        near = bins[min(gentle) // 3 : int(1.15 * min(gentle))]
+        near = bins[slope_end // 4 : slope_end]
         tilted = level[near] + 22 * np.log2(near)
         return spacing * near[tilted > tilted.max() - 7][-1]
     # Climb the cliff from its foot until the level is within 6 dB of what lies before.
@@ -103,7 +99,7 @@ def usable_bandwidth(wave: np.ndarray, fs: int) -> float:
     """How far up `wave` (samples,) can serve as a target: to its cut-off or, if they
     begin sooner, to the holes that a lossy codec leaves."""
     cutoff = float(find_cutoffs([wave[:, None]], fs, 1)[0])
-    size = _frame_size(fs)
+    size = frame_size(fs)
     if len(wave) < 4 * size:
         return cutoff
     frames = power_spectra(wave, size, size)

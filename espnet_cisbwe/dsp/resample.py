@@ -27,6 +27,11 @@ def resample(audio: np.ndarray, fs: float, new_fs: float) -> np.ndarray:
     return audio if fs == new_fs else soxr.resample(audio, fs, new_fs)
 
 
+def through_rate(wave: np.ndarray, fs: int, low_fs: float) -> np.ndarray:
+    """Down to `low_fs` and back."""
+    return fit_length(resample(resample(wave, fs, low_fs), low_fs, fs), len(wave))
+
+
 def polyphase_filter(fs: int, new_fs: int) -> tuple[np.ndarray, int]:
     """Taps (up, 2 * reach + 1) and `down`, where new_fs / fs = up / down.
 

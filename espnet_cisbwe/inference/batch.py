@@ -1,9 +1,8 @@
 """From the inputs named on a command line to a list of files to write."""
 
-import shutil
 from argparse import Namespace
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -19,8 +18,8 @@ from espnet_cisbwe.inference.targets import (
 )
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
 from espnet_cisbwe.io.audio_output import output_format
-from espnet_cisbwe.io.files import atomic_path
-from espnet_cisbwe.io.kaldi import read_data_dir, read_scp, read_table, write_data_dir, write_table
+from espnet_cisbwe.io.files import read_text, write_text
+from espnet_cisbwe.io.kaldi import read_data_dir, read_scp, read_table, write_speakers, write_table
 from espnet_cisbwe.io.model_files import ModelFiles
 
 # The tables of a data directory that stay true when its audio changes rate.
@@ -74,8 +73,8 @@ def plan(
             raise InputError(f"{args.key_file} lists {absent[0]}, which is not in {scp}")
         if not keys:
             raise InputError(f"{args.key_file} is empty")
-        if args.output.resolve() == scp.parent.resolve() and scp.name == "wav.scp":
-            raise InputError(f"{scp} is an input; name another folder for the output")
+        if args.output.resolve() == scp.parent.resolve():
+            raise InputError(f"{args.output} holds the input {scp.name}; name another folder")
         targets = targets_of_table({key: table[key] for key in keys}, args.output, suffix)
     output_format(targets[0].output, args.subtype)
     refuse_overwriting(targets)
@@ -88,16 +87,25 @@ def write_scp(output: Path, written: Sequence[Target]) -> None:
 
 
 def _write_data_dir(source: Path, output: Path, written: Sequence[Target]) -> None:
-    paths = {target.key: str(target.output.absolute()) for target in written}
-    for table in (path for pattern in _KEPT_TABLES for path in source.glob(pattern)):
-        with atomic_path(output / table.name) as copy:
-            shutil.copyfile(table, copy)
-    if len(written) == len(read_scp(source / "wav.scp")):
-        write_scp(output, written)
-        return
-    # Some recordings were skipped, so their utterances must leave the tables too.
-    recordings = ((u, u.segment[0] if u.segment else u.id) for u in read_data_dir(source))
-    write_data_dir(output, [replace(u, audio=paths[key]) for u, key in recordings if key in paths])
+    """Copy the tables, less the rows of any recording that was skipped."""
+    utterances, done = read_data_dir(source), {target.key for target in written}
+    kept = [u for u in utterances if (u.segment[0] if u.segment else u.id) in done]
+    skipped = {
+        *read_scp(source / "wav.scp"),
+        *(u.id for u in utterances),
+        *(u.speaker for u in utterances),
+    }
+    skipped -= {*done, *(u.id for u in kept), *(u.speaker for u in kept)}
+    for pattern in _KEPT_TABLES:
+        for stale in output.glob(pattern):
+            stale.unlink()
+        for table in source.glob(pattern):
+            lines = read_text(table).splitlines(keepends=True)
+            rows = (line for line in lines if not skipped.intersection(line.split()[:1]))
+            write_text(output / table.name, "".join(rows))
+    if skipped:
+        write_speakers(output, {u.id: u.speaker for u in kept})
+    write_scp(output, written)
 
 
 def extension_batch(model: ModelFiles, args: Namespace) -> Batch:

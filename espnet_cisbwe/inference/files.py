@@ -54,6 +54,8 @@ def extend_file(
 ) -> Outcome:
     audio = open_source(target)
     outcome = Outcome(target, cutoffs=extender.cutoffs(audio, cutoff))
+    if audio.fs > extender.fs == extender.engine.facts.fs and np.isnan(outcome.cutoffs).any():
+        outcome.warning = f"{audio.name} loses what it holds above {extender.fs // 2} Hz"
     expected = resampled_length(audio.samples, audio.fs, extender.fs)
 
     blocks = reporting(extender.extend(audio, outcome.cutoffs), expected, progress)

@@ -14,7 +14,7 @@ from espnet_cisbwe.io.emg import EMG_SUFFIXES
 from espnet_cisbwe.io.kaldi import read_scp
 from espnet_cisbwe.io.model_files import ModelFiles
 from espnet_cisbwe.io.video import VIDEO_SUFFIXES
-from espnet_cisbwe.ssi.streams import STREAMS
+from espnet_cisbwe.ssi.streams import STREAMS, encoded_streams
 
 
 def _stream_of(path: Path) -> str:
@@ -35,31 +35,35 @@ def _from_tables(args: Namespace) -> dict[Target, dict[str, Path]]:
 
 
 def _from_paths(args: Namespace, streams: list[str]) -> dict[Target, dict[str, Path]]:
-    """Files that differ only in their suffix are one recording, as are all the inputs of
-    one output file."""
+    """Files that differ only in their suffix are one recording, as is a lone pair."""
     files = [*args.inputs, *filter(None, [args.video])]
-    if {_stream_of(path) for path in files if path.is_file()} == set(STREAMS) and len(files) == 2:
-        pair = {_stream_of(path): path for path in files}
-        return {plan(Namespace(**vars(args) | {"inputs": [pair["emg"]]}), None)[0]: pair}
-    if args.video and args.inputs:
-        raise InputError(f"--video {args.video} must exist, and go with one EMG file")
+    emg = [path for path in files if _stream_of(path) == "emg"]
+    videos = {path.with_suffix(""): path for path in files if _stream_of(path) == "video"}
+    if len(emg) == len(videos) == 1 and not emg[0].is_dir():
+        videos = {emg[0].with_suffix(""): videos.popitem()[1]}
+    elif args.video and args.inputs:
+        raise InputError(f"--video {args.video} must go with one EMG file")
+    paired = {path.with_suffix("") for path in emg}
+    leading = emg + [path for stem, path in videos.items() if stem not in paired]
     # In a folder, a .wav is more likely the take's audio than its EMG.
-    suffixes = {"emg": EMG_SUFFIXES - {".wav", ".flac"}, "video": VIDEO_SUFFIXES}
+    suffixes = EMG_SUFFIXES - {".wav", ".flac"} if "emg" in streams else VIDEO_SUFFIXES
     recordings = {}
-    for target in plan(Namespace(**vars(args) | {"inputs": files}), None, suffixes[streams[0]]):
+    for target in plan(Namespace(**vars(args) | {"inputs": leading}), None, suffixes):
         path = Path(target.source)
-        beside = (
-            path.with_suffix(case(s)) for s in sorted(VIDEO_SUFFIXES) for case in (str, str.upper)
-        )
-        video = next((p for p in beside if p.is_file()), None) if "video" in streams else None
+        video = videos.get(path.with_suffix("")) or ("video" in streams and _video_beside(path))
         recordings[target] = ({"video": video} if video else {}) | {_stream_of(path): path}
     return recordings
+
+
+def _video_beside(path: Path) -> Path | None:
+    names = (path.with_suffix(case(s)) for s in sorted(VIDEO_SUFFIXES) for case in (str, str.upper))
+    return next((name for name in names if name.is_file()), None)
 
 
 def synthesis_batch(model: ModelFiles, args: Namespace) -> Batch:
     if args.fs or args.cutoff or args.plot:
         raise InputError("--fs, --cutoff and --plot apply to bandwidth extension models only")
-    streams = [name for name in STREAMS if model.config.get(f"{name}_encoder")]
+    streams = encoded_streams(model.config)
     recordings = (
         _from_tables(args) if args.data_path_and_name_and_type else _from_paths(args, streams)
     )

@@ -1,8 +1,9 @@
 """Which output file each input becomes. An input is never among the outputs."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,16 +71,23 @@ def targets_of_table(table: Mapping[str, str], output: Path, suffix: str) -> lis
     return [Target(v, output / "wav" / file_name(k, suffix), k) for k, v in table.items()]
 
 
-def refuse_overwriting(targets: Sequence[Target], also_read: Iterable[Path] = ()) -> None:
+def refuse_overwriting(targets: Sequence[Target]) -> None:
     """Stop before any work if an output is an input, by whatever link, or is named twice."""
-    sources = [t.source for t in targets if isinstance(t.source, Path) or is_plain_path(t.source)]
-    read = {_identity(Path(source)) for source in (*sources, *also_read)} - {None}
+    read = {_identity(path) for target in targets for path in _files_read(target.source)} - {None}
     written: dict[Path, Target] = {}
     for target in targets:
         if _identity(target.output) in read:
             raise InputError(f"{target.output} is an input; name another output")
         if (other := written.setdefault(target.output, target)) is not target:
             raise InputError(f"{other.source} and {target.source} would both be {target.output}")
+
+
+def _files_read(source: Path | str) -> list[Path]:
+    """For a pipe, every word that might be a file."""
+    if isinstance(source, Path) or is_plain_path(source):
+        return [Path(source)]
+    words = re.findall(r""""([^"]*)"|'([^']*)'|([^\s|<>=:;]+)""", source)
+    return [Path("".join(word)) for word in words]
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -38,15 +38,24 @@ class TorchEngine(Engine):
         self.generator, self.facts = generator.to(self.device), facts
         self.chunk_seconds = 60.0 if self.device.type != "cpu" else 6.0 if facts.causal else 20.0
 
+    def _precision(self) -> torch.autocast:
+        """bfloat16 for the network on a GPU that has it; transforms stay in float32."""
+        reduced = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+        return torch.autocast("cuda" if reduced else "cpu", torch.bfloat16, reduced)
+
     def _tensors(self, wave: np.ndarray, cutoff: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         return torch.tensor(wave, device=self.device), torch.tensor(cutoff, device=self.device)
 
     @torch.inference_mode()
     def whole(self, wave: np.ndarray, cutoff: np.ndarray) -> np.ndarray:
-        return self.generator(*self._tensors(wave, cutoff)).wave.cpu().numpy()
+        with self._precision():
+            return self.generator(*self._tensors(wave, cutoff)).wave.cpu().numpy()
 
     @torch.inference_mode()
     def step(self, wave: np.ndarray, cutoff: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
         history = History(state or ())
-        extended = cast(CausalGenerator, self.generator).step(*self._tensors(wave, cutoff), history)
+        with self._precision():
+            extended = cast(CausalGenerator, self.generator).step(
+                *self._tensors(wave, cutoff), history
+            )
         return extended.cpu().numpy(), history.kept

@@ -115,7 +115,9 @@ class _ContainerAudio(Audio):
                 stream = container.streams.audio[0]
                 seconds = float((stream.duration or 0) * (stream.time_base or 0))
                 # An MP3 with a start time has the header that gives its length.
-                stated = "mp4" in container.format.name or (container.format.name == "mp3" and stream.start_time)
+                stated = "mp4" in container.format.name or (
+                    container.format.name == "mp3" and stream.start_time
+                )
                 self._exact_length = bool(stated and seconds)
                 to_float = av.AudioResampler("flt", frame_size=_BLOCK)
                 yield from self._trim(_converted(container.decode(stream), to_float), seconds)

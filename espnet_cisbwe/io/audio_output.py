@@ -61,7 +61,9 @@ def write_blocks(
                     if subtype != "FLOAT":
                         clipped += int(np.count_nonzero(np.abs(block) > 1))
                         block = block.clip(-1, 1)
-                    file.write(block)
+                    # libsndfile's Vorbis encoder overflows the stack on long blocks.
+                    for start in range(0, len(block), 1 << 16):
+                        file.write(block[start : start + (1 << 16)])
         except (soundfile.LibsndfileError, AssertionError):  # soundfile asserts on a short write.
             raise OSError(errno.ENOSPC, "could not be written whole; is the disk full?") from None
     return clipped

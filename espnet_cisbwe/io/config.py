@@ -64,7 +64,7 @@ def read_config(path: Path, _heirs: tuple[Path, ...] = ()) -> Config:
             base.pop(f"{key}_conf", None)
     for key, value in config.items():
         extends = str(key).endswith("_conf") and isinstance(value, dict)
-        base[key] = {**base.get(key, {}), **value} if extends else value
+        base[key] = {**(base.get(key) or {}), **value} if extends else value
     return base
 
 
@@ -80,8 +80,12 @@ def with_overrides(config: Config, words: Sequence[str]) -> Config:
     for key, values in sorted(vars(parsed).items()):
         for value in values:
             name, equals, setting = value.partition("=")
-            if key.endswith("_conf") and equals:
-                config[key] = {**config.get(key, {}), name: parse_yaml(setting, f"--{key}")}
-            else:
-                config[key] = parse_yaml(value, f"--{key}")
+            nested = key.endswith("_conf") or isinstance(config.get(key), dict)
+            found = parse_yaml(setting if nested and equals else value, f"--{key}")
+            found = {name: found} if nested and equals else found
+            config[key] = (
+                {**(config.get(key) or {}), **found}
+                if nested and isinstance(found, dict)
+                else found
+            )
     return config

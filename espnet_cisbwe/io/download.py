@@ -1,6 +1,5 @@
 """Resumable downloads, and unpacking that stays inside its folder."""
 
-import hashlib
 import shutil
 import tarfile
 import zipfile
@@ -10,6 +9,7 @@ import requests
 from tqdm import tqdm
 
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.files import file_digest
 
 
 def download(url: str, path: Path, md5: str | None = None) -> Path:
@@ -23,12 +23,9 @@ def download(url: str, path: Path, md5: str | None = None) -> Path:
     except requests.RequestException as error:
         status = getattr(error.response, "status_code", type(error).__name__)
         raise InputError(f"could not download {url} ({status}); run again to resume") from None
-    if md5:
-        with partial.open("rb") as file:
-            found = hashlib.file_digest(file, "md5").hexdigest()
-        if found != md5:
-            partial.unlink()
-            raise InputError(f"{url} arrived with MD5 {found}, not {md5}; run again to retry")
+    if md5 and (found := file_digest(partial, "md5")) != md5:
+        partial.unlink()
+        raise InputError(f"{url} arrived with MD5 {found}, not {md5}; run again to retry")
     return partial.replace(path)
 
 

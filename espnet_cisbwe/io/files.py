@@ -1,21 +1,25 @@
 """Writing that leaves a whole file or none, and finding and reading users' files."""
 
+import hashlib
 import json
 import os
+import re
+import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from espnet_cisbwe.errors import InputError
+
+_LONGEST_NAME = 200  # Bytes; file systems allow 255.
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """A hidden name to write to, which becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}.{path.name[-100:]}")
+    partial = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
         yield partial
         partial.replace(path)
@@ -71,6 +75,24 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted(found)
 
 
+def file_state(path: Path) -> tuple[int, int] | None:
+    """Size and time of last change, or None if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def file_digest(path: Path, algorithm: str = "sha1") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
 def file_name(utterance_id: str, suffix: str) -> str:
     """A name of its own for each id, which cannot leave its folder."""
-    return quote(utterance_id, safe="") + suffix
+    name = re.sub(r'[\x00-\x1f%/\\:*?"<>|]|^\.', lambda c: f"%{ord(c[0]):02X}", utterance_id)
+    if len(name.encode()) > _LONGEST_NAME:
+        beginning = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
+        name = f"{beginning}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+    return name + suffix

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from espnet_cisbwe.dsp.resample import PASSBAND, fit_length, resample
+from espnet_cisbwe.dsp.resample import PASSBAND, through_rate
 from espnet_cisbwe.metrics import signal
 from espnet_cisbwe.metrics.nisqa import load_nisqa
 from espnet_cisbwe.metrics.recognisers import Recogniser
@@ -32,9 +32,7 @@ class ExtensionScorer:
         pair = wave, reference
         if share < 1:
             rate = min(fs, share * fs / PASSBAND)
-            wave, reference = (
-                fit_length(resample(resample(x, fs, rate), rate, fs), len(x)) for x in pair
-            )
+            wave, reference = (through_rate(x, fs, rate) for x in pair)
         measures: dict[str, tuple] = {
             "lsd": (signal.lsd, *pair, share),
             "pesq": (signal.pesq, wave, reference, fs),

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from espnet_cisbwe.dsp.spectrum import power_spectra
+from espnet_cisbwe.dsp.spectrum import frame_size, power_spectra
 from espnet_cisbwe.io.files import atomic_path
 
 PLOT_SECONDS = 20
@@ -14,7 +14,7 @@ PLOT_SECONDS = 20
 
 def plot_spectrograms(path: Path, waves: Mapping[str, np.ndarray], fs: int) -> None:
     """A PNG of the first PLOT_SECONDS of each wave (samples,), on one scale of colour."""
-    size = 2 ** round(np.log2(fs / 40))
+    size = frame_size(fs)
     figure = Figure((4.4 * len(waves), 3), dpi=100)
     figure.subplots_adjust(0.12 / len(waves), 0.15, 0.99, 0.9, wspace=0.04)
     axes = figure.subplots(1, len(waves), sharey=True, squeeze=False)[0]

@@ -32,6 +32,8 @@ def _whisper(name: str, language: str | None, device: str) -> Recogniser:
         raise InputError(f"could not load the recogniser {name} ({type(error).__name__})") from None
     model.to(device)
     multilingual = getattr(model.generation_config, "is_multilingual", False)
+    if multilingual and language and f"<|{language}|>" not in model.generation_config.lang_to_id:
+        raise InputError(f"{name} knows no language {language!r}; pass a code such as en")
     options = {"language": language, "task": "transcribe"} if multilingual else {}
 
     def recognise(wave: np.ndarray, fs: int) -> str:

@@ -71,6 +71,9 @@ def write_sets(
     if language:
         write_text(folder / "language", f"{language}\n")
     print(", ".join(f"{name}: {len(found)}" for name, found in sets.items()), "utterances")
+    present = {name.split("_")[0] for name, found in sets.items() if found}
+    if empty := [name for name in ("train", "valid", "test") if name not in present]:
+        print(f"warning: the corpus has nothing for {' or '.join(empty)}", file=sys.stderr)
 
 
 def write_silent_sets(

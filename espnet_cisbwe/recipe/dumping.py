@@ -1,5 +1,7 @@
 """Stages 2 to 4, as far as both tasks share them."""
 
+import contextlib
+import importlib
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -8,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.files import write_text
+from espnet_cisbwe.io.files import file_state, write_text
 from espnet_cisbwe.io.kaldi import write_speakers, write_table
 from espnet_cisbwe.recipe.stage import Record, Stage, by_set
 
 _PROBLEMS_SHOWN = 20
+_MANY_UTTERANCES = 2000
 
 
 class Dump(Stage):
@@ -24,6 +27,10 @@ class Dump(Stage):
         """A data directory's utterances, each with an `id`, a `speaker` and a `text`."""
         raise NotImplementedError
 
+    def sources(self, utterance: Any) -> Sequence[str]:
+        """The files that an utterance is made from."""
+        raise NotImplementedError
+
     def dump(self, name: str, utterance: Any) -> Record:
         raise NotImplementedError
 
@@ -31,14 +38,51 @@ class Dump(Stage):
     def _utterances(self) -> list[tuple[str, Any]]:
         for name in self.run.sets:
             if not (self.run.data / name).is_dir():
-                raise InputError(f"{self.run.data / name} does not exist; run with --stage 1")
+                imported = (self.run.data / ".imported").exists()
+                advice = "the corpus has nothing for it" if imported else "run with --stage 1"
+                raise InputError(f"{self.run.data / name} does not exist; {advice}")
         return [(name, u) for name in self.run.sets for u in self.read_set(self.run.data / name)]
 
     def items(self) -> Sequence[tuple[str, Any]]:
         return self._utterances
 
+    def inputs(self) -> Any:
+        return [self.items(), self._file_states]
+
+    @cached_property
+    def _file_states(self) -> list[tuple[int, int] | None]:
+        """Size and time of each source file; None for a pipe or a missing file."""
+        paths = dict.fromkeys(path for _, u in self.items() for path in self.sources(u) if path)
+        return [file_state(Path(path)) for path in paths]
+
+    def _is_current(self) -> bool:
+        """Then it is left alone: another experiment may be training on it."""
+        with contextlib.suppress(InputError):
+            return bool(self.result) and all(self._file_states)
+        return False
+
+    def start(self) -> int:
+        return 0 if self._is_current() else super().start()
+
+    def complete(self, jobs: int) -> None:
+        if jobs:
+            super().complete(jobs)
+
     def begin(self) -> None:
+        if len(self.items()) > _MANY_UTTERANCES:
+            self._check_config_keys()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _check_config_keys(self) -> None:
+        """Worth loading ESPnet for, when stage 5 would otherwise say it hours from now."""
+        name = self.run.options.task
+        with contextlib.redirect_stdout(sys.stderr):
+            task = getattr(
+                importlib.import_module(f"espnet_cisbwe.tasks.{name}"), f"{name.upper()}Task"
+            )
+            task.get_parser().parse_args(
+                ["--config", str(self.run.config_path), *self.run.train_args]
+            )
 
     def work(self, items: Sequence[tuple[str, Any]]) -> Iterator[Record]:
         for name, utterance in items:

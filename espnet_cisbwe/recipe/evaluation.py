@@ -1,6 +1,5 @@
 """Stages 6 and 7, as far as both tasks share them."""
 
-import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.files import file_name, read_text
+from espnet_cisbwe.io.files import file_digest, file_name, read_text
 from espnet_cisbwe.io.kaldi import write_table
 from espnet_cisbwe.metrics.recognisers import Recogniser, load_recogniser
 from espnet_cisbwe.metrics.report import TestSetReport, write_reports
@@ -38,8 +37,7 @@ class Infer(Stage):
         return self.folder / record["set"] / system / file_name(record["id"], suffix)
 
     def inputs(self) -> Any:
-        with self.model.open("rb") as file:
-            return [hashlib.file_digest(file, "sha1").hexdigest(), self.items()]
+        return [file_digest(self.model), self.items()]
 
     def items(self) -> list[Record]:
         return [record for record in self.run.result_of(3) if record["set"] in self.run.test_sets]
@@ -90,6 +88,14 @@ class Score(Stage):
         name = self.run.options.recogniser
         return on_first_use(lambda: load_recogniser(name, self.language, self.run.device))
 
+    @property
+    def _transcribes(self) -> bool:
+        return bool({"wer", "cer"} & set(self.metrics))
+
+    def default_jobs(self) -> int:
+        # Each job loads a recogniser of its own, which may take gigabytes.
+        return min(super().default_jobs(), 2) if self._transcribes else super().default_jobs()
+
     def check(self) -> None:
         if unknown := [name for name in self.metrics if name not in self.known_metrics]:
             raise InputError(
@@ -119,7 +125,7 @@ class Score(Stage):
             for name in self.run.test_sets
         }
         notes = [*filter(None, [self.run.options.data_note]), *self.task_notes()]
-        if {"wer", "cer"} & set(self.metrics):
+        if self._transcribes:
             language = self.language or "detected"
             notes.append(f"Recogniser: {self.run.options.recogniser}; language: {language}.")
         notes.append("Brackets hold 95% bootstrap intervals over utterances. Rates are fractions.")

@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from espnet_cisbwe.inference.engine import available_threads
 from espnet_cisbwe.metrics.recognisers import DEFAULT_RECOGNISER
 
 
@@ -38,7 +37,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--dumpdir", help="default: dump/ in the recipe")
     add("--expdir", help="default: exp/ in the recipe")
     add("--test_sets", default="", help="default: every data directory named test*")
-    add("--nj", type=_at_least(1), default=min(available_threads(), 8), help="parallel jobs")
+    add("--nj", type=_at_least(1), help="parallel jobs (default: one a core, up to 8)")
     add("--ngpu", type=_at_least(0), default=0, help="GPUs a node, for training")
     add("--num_nodes", type=_at_least(1), default=1, help="nodes, through cmd.sh")
     add("--gpu_inference", type=_boolean, default=False, help="use a GPU in stages 6 and 7")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.inference.engine import available_threads
 from espnet_cisbwe.io.config import Config, read_config, with_overrides
 from espnet_cisbwe.io.files import read_json, write_json
 
@@ -52,14 +53,18 @@ class Run:
         self.config: Config = with_overrides(read_config(self.config_path), self.train_args)
 
     @cached_property
+    def _found_test_sets(self) -> list[str]:
+        return sorted(path.name for path in self.data.glob("test*") if path.is_dir())
+
+    @property
     def test_sets(self) -> list[str]:
         """As given or, by default, every data directory whose name begins with `test`."""
-        found = sorted(path.name for path in self.data.glob("test*") if path.is_dir())
-        return self.options.test_sets.split() or found or ["test"]
+        return self.options.test_sets.split() or self._found_test_sets or ["test"]
 
     @property
     def sets(self) -> list[str]:
-        return list(dict.fromkeys(["train", "valid", *self.test_sets]))
+        """All that are dumped, so that choosing among test sets makes nothing stale."""
+        return list(dict.fromkeys(["train", "valid", *self._found_test_sets, *self.test_sets]))
 
     @cached_property
     def experiment(self) -> Path:
@@ -138,24 +143,27 @@ class Stage:
         self.inputs()
         self.stamp.unlink(missing_ok=True)
         self.begin()
-        return self._jobs()
+        return min(self.run.options.nj or self.default_jobs(), len(self.items()))
 
-    def run_job(self, job: int) -> None:
-        items, jobs = self.items(), self._jobs()
+    def default_jobs(self) -> int:
+        return min(available_threads(), 8)
+
+    def run_job(self, jobs: int, job: int) -> None:
+        items = self.items()
         share = items[(job - 1) * len(items) // jobs : job * len(items) // jobs]
         write_json(self._records(job), list(self.work(share)))
 
-    def complete(self) -> None:
-        parts = [self._records(job + 1) for job in range(self._jobs())]
-        self.store(self.finish([record for part in parts for record in read_json(part)]))
+    def complete(self, jobs: int) -> None:
+        parts = [self._records(job + 1) for job in range(jobs)]
+        records = [record for part in parts for record in read_json(part)]
+        if len(records) != len(self.items()):
+            raise InputError(f"the data changed while stage {self.number} ran; run it again")
+        self.store(self.finish(records))
         for part in parts:
             part.unlink()
 
     def store(self, result: Any) -> None:
         write_json(self.stamp, {"inputs": fingerprint(self.inputs()), "result": result})
-
-    def _jobs(self) -> int:
-        return min(self.run.options.nj, len(self.items()))
 
     def _records(self, job: int) -> Path:
         return self.logs / f"stage{self.number}.{job}.json"

@@ -7,7 +7,7 @@ from typing import Any
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import read_config
-from espnet_cisbwe.io.files import read_json, write_text
+from espnet_cisbwe.io.files import file_digest, read_json, write_text
 from espnet_cisbwe.io.model_files import best_checkpoint, find_model
 from espnet_cisbwe.recipe.stage import Stage, by_set, fingerprint
 
@@ -34,11 +34,21 @@ class Train(Stage):
     def check(self) -> None:
         if self.run.options.init_model:
             find_model(self.run.options.init_model).require_task(self.run.options.task)
+        config = self.run.config
+        steps = (config.get("num_iters_per_epoch") or 0) * config.get("max_epoch", 0)
+        if steps > (config.get("scheduler_conf") or {}).get("total_steps", steps):
+            raise InputError(f"{self.run.config_path}: the scheduler's total_steps must be {steps}")
+
+    def outside_files(self) -> list[Path]:
+        """What training reads besides the dump."""
+        start, lips = (self.run.config.get(key) for key in ("init_model", "lip_checkpoint"))
+        return [Path(path) for path in (start and find_model(start).weights, lips) if path]
 
     def inputs(self) -> Any:
         self.run.result_of(4)
         config = {key: value for key, value in self.run.config.items() if key not in _MAY_CHANGE}
-        return [config, *(by_set(self.run.result_of(3), name) for name in ("train", "valid"))]
+        sets = [by_set(self.run.result_of(3), name) for name in ("train", "valid")]
+        return [config, *sets, *map(file_digest, self.outside_files())]
 
     def start(self) -> int:
         inputs = fingerprint(self.inputs())
@@ -62,6 +72,7 @@ class Train(Stage):
         write_text(
             self.folder / "train.args", "".join(f"{w}\n" for w in [*words, *self.run.train_args])
         )
+        remove_results(self.folder)
         # Stored now, so that an unfinished training can be resumed, or tried in stage 6.
         self.store(None)
         return 0

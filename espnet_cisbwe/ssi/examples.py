@@ -8,13 +8,13 @@ from safetensors.numpy import load_file
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.registry import call_with_conf
 from espnet_cisbwe.ssi.augmentation import Augmentation, centre_crop, stretch
-from espnet_cisbwe.ssi.streams import STREAMS, Preparation
+from espnet_cisbwe.ssi.streams import Preparation, encoded_streams
 
 
 class SSIPreprocessor:
     def __init__(self, config: Config, train: bool) -> None:
         self.settings, self.train = Preparation(config), train
-        self.streams = [name for name in STREAMS if config.get(f"{name}_encoder")]
+        self.streams = encoded_streams(config)
         conf = config.get("augmentation_conf") or {}
         self.augmentation = call_with_conf(Augmentation, "augmentation_conf", **conf)
 

@@ -20,6 +20,10 @@ STREAMS = ("emg", "video")
 _FILTER_CONTEXT_SECONDS = 2
 
 
+def encoded_streams(config: Config) -> list[str]:
+    return [name for name in STREAMS if config.get(f"{name}_encoder")]
+
+
 class Preparation:
     """A config's settings for raw data.
 
@@ -33,7 +37,9 @@ class Preparation:
         self.video = call_with_conf(
             VideoPreparation, "video_conf", **config.get("video_conf") or {}
         )
-        self.streams = [s for s in STREAMS if config.get(f"{s}_conf") or config.get(f"{s}_encoder")]
+        self.streams = [
+            s for s in STREAMS if config.get(f"{s}_conf") or s in encoded_streams(config)
+        ]
 
 
 def common_duration(seconds: Mapping[str, float]) -> float:

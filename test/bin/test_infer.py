@@ -88,6 +88,21 @@ def test_mistakes_get_one_line_and_cost_nothing(words, cause, call, tmp_path, ca
     assert np.array_equal(soundfile.read("call.wav", dtype="float32")[0], call)
 
 
+@pytest.mark.parametrize(("entry", "output"), [("cat 'out/wav/a.wav' |", "out"), ("call.wav", ".")])
+def test_a_tables_inputs_are_safe_too(entry, output, call, tmp_path, capsys):
+    (tmp_path / "out/wav").mkdir(parents=True)
+    soundfile.write("out/wav/a.wav", call, 8000)
+    (tmp_path / "other.scp").write_text(f"a {entry}\n")
+    assert main(["other.scp", "-o", output]) == 1
+    assert "input" in only_error(capsys.readouterr().err)
+
+
+def test_long_ids_in_any_script(call, tmp_path):
+    (tmp_path / "wav.scp").write_text("".join(f"{'Запись' * 40}{n} call.wav\n" for n in "12"))
+    assert main(["wav.scp", "-o", "out", "--format", "ogg"]) == 0
+    assert len(files_in(tmp_path / "out/wav")) == 2
+
+
 def test_clipping_is_reported(call, capsys):
     soundfile.write("loud.wav", 2 * call / np.abs(call).max(), 8000, "FLOAT")
     assert main(["loud.wav", "-o", "a.flac"]) == 0
@@ -99,7 +114,7 @@ def test_espnets_form(call, tmp_path):
     (tmp_path / "keys").write_text("../a\n")
     words = "--data_path_and_name_and_type wav.scp,speech,sound --key_file keys --output_dir out"
     assert main(words.split()) == 0
-    assert read_scp(tmp_path / "out/wav.scp") == {"../a": str(tmp_path / "out/wav/..%2Fa.wav")}
+    assert read_scp(tmp_path / "out/wav.scp") == {"../a": str(tmp_path / "out/wav/%2E.%2Fa.wav")}
 
 
 def test_a_data_directory_stays_one(call, tmp_path):

@@ -4,9 +4,8 @@ import torch
 
 from espnet_cisbwe.bwe.adversary import Adversary
 from espnet_cisbwe.bwe.critics import CRITICS
-from espnet_cisbwe.bwe.degradation import through_rate
 from espnet_cisbwe.bwe.generators import GENERATORS
-from espnet_cisbwe.dsp.resample import resample
+from espnet_cisbwe.dsp.resample import resample, through_rate
 from espnet_cisbwe.io.audio import open_audio
 from support import SPEECH
 

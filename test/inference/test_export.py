@@ -8,7 +8,7 @@ import torch
 from espnet_cisbwe import BandwidthExtender
 from espnet_cisbwe.bin import export
 from espnet_cisbwe.bwe.generators import GENERATORS
-from espnet_cisbwe.dsp.resample import resample
+from espnet_cisbwe.dsp.resample import resample, through_rate
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.engine import ModelFacts, OnnxEngine
 from espnet_cisbwe.inference.export import export_onnx
@@ -33,6 +33,18 @@ def test_an_export_runs_on_its_own_at_any_length(extender, speech, tmp_path):
         (found,) = session.run(["extended"], {"wave": np.stack([wave] * 3)})
         assert snr(found[2], extender(wave, 8000, 4000)) > 60
     assert session.run(["extended"], {"wave": call[None, :1]})[0].shape == (1, 6)
+
+
+def test_the_reduced_precision_used_on_gpus_is_harmless(speech):
+    generator, _ = load_generator(find_model())
+    wave, cutoff = (
+        torch.tensor(resample(through_rate(speech, 16000, 8000), 16000, 48000))[None],
+        torch.tensor([3828.0]),
+    )
+    with torch.no_grad():
+        exact = generator(wave, cutoff).wave
+        with torch.autocast("cpu", torch.bfloat16):
+            assert snr(generator(wave, cutoff).wave - wave, exact - wave) > 25
 
 
 def small(name):

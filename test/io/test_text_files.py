@@ -81,6 +81,7 @@ def test_configs_inherit(tmp_path):
     assert config == {"x": "p", "x_conf": {"k": 1, "j": 2}, "y": "q", "lr": 0.0002, "l": [2]}
     changed = with_overrides(config, ["--x_conf", "k=3", "--lr=1"])
     assert changed == config | {"x_conf": {"k": 3, "j": 2}, "lr": 1}
+    assert with_overrides(config, ["--x_conf", "{k: 3}", "--lr=1"]) == changed
 
 
 @pytest.mark.parametrize(

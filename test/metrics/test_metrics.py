@@ -7,7 +7,7 @@ import pytest
 import torch
 from torchmetrics.functional import audio as reference_metrics
 
-from espnet_cisbwe.bwe.degradation import through_rate
+from espnet_cisbwe.dsp.resample import through_rate
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.kaldi import read_table
 from espnet_cisbwe.metrics import signal

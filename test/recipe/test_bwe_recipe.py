@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -62,6 +63,7 @@ def test_the_archive_stands_alone(folder, speech, tmp_path):
 
 def test_running_again_with_other_jobs_changes_nothing(folder):
     before = results(folder)["test"]
+    shutil.rmtree(folder / "dump")
     run_recipe(folder, *QUICK, "--nj", 1, "--stop_stage", 7)
     assert results(folder)["test"]["output"] == pytest.approx(before["output"], abs=1e-3)
 
@@ -77,6 +79,51 @@ def test_changed_data_makes_the_dump_stale(folder, tmp_path):
     scp.write_text("".join(scp.read_text().splitlines(True)[1:]))
     done = run_recipe(folder, *QUICK, "--datadir", tmp_path / "data", "--stage", 7, succeeds=False)
     assert "other data or settings; run with --stage 2" in only_error(done.stderr)
+
+
+def test_a_dump_is_kept_until_a_recording_changes(tmp_path):
+    corpus = shutil.copytree(SPEECH, tmp_path / "audio")
+    options = ["--recipe", "own_audio/bwe1", "--stop_stage", 3]
+    times = []
+    for _ in range(2):
+        run_recipe(tmp_path, *options, OWN_AUDIO=corpus, OMP_NUM_THREADS=3)
+        times.append({path: path.stat().st_mtime_ns for path in tmp_path.glob("dump/**/*.flac")})
+    assert times[0] == times[1] and len(times[0]) == 42
+    shutil.copy(corpus / "john_01.flac", corpus / "john_04.flac")
+    done = run_recipe(tmp_path, *options, "--stage", 3, succeeds=False)
+    assert "run with --stage 2" in only_error(done.stderr)
+
+
+def test_a_full_disk_in_training_is_one_line(folder):
+    command = recipe_command(folder, "--stage", 5, "--train_args", "--num_iters_per_epoch 1")
+    done = run("bash", "-c", 'ulimit -f 1000; exec "$@"', "-", *command, succeeds=False)
+    assert "disk full" in only_error(done.stderr)
+    assert not list(folder.glob("exp/*iters_per_epoch_1/*.best.pth"))
+
+
+@pytest.mark.parametrize("stage", [2, 3, 4, 6, 7, 8])
+def test_a_killed_stage_is_finished_by_the_same_command(stage, folder, tmp_path):
+    shutil.copytree(folder / "exp", tmp_path / "exp", symlinks=True)
+    options = [*QUICK, "--datadir", folder / "data", "--nj", 2]
+    if stage > 2:
+        run_recipe(tmp_path, *options, "--stage", 2, "--stop_stage", min(stage - 1, 4))
+    options += ["--stage", stage, "--stop_stage", stage]
+    process = subprocess.Popen(
+        recipe_command(tmp_path, *options), stdout=subprocess.PIPE, start_new_session=True
+    )
+    process.stdout.readline()  # The stage has begun.
+    time.sleep(random.Random(stage).uniform(0, 0.4 if stage < 5 else 2))
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    run_recipe(tmp_path, *options, "--stop_stage", 4 if stage < 5 else max(stage, 7))
+    assert results(tmp_path)["test"]["output"] == pytest.approx(
+        results(folder)["test"]["output"], abs=1e-3
+    )
+    for name in "utt2rms", "utt2num_samples":
+        assert (
+            len({(f / "dump/bwe_16000/train" / name).read_text() for f in (folder, tmp_path)}) == 1
+        )
+    assert zipfile.ZipFile(tmp_path / "exp/bwe_t/bwe_t.zip").testzip() is None
 
 
 def test_a_kill_while_a_checkpoint_is_written_costs_one_epoch(folder):

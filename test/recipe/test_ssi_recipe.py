@@ -76,6 +76,18 @@ def test_the_command_synthesises_and_extends(folder, take, tmp_path):
     assert made.duration == pytest.approx(len(np.load(f"{take}.npy")) / 2048, abs=0.05)
 
 
+def test_listed_pairs_and_folders_make_one_output_a_take(folder, take, tmp_path):
+    (tmp_path / "in").mkdir()
+    files = [
+        shutil.copy(f"{take}{s}", tmp_path / f"in/{n}{s}") for n in "ab" for s in (".npy", ".mp4")
+    ]
+    for name, inputs in ("listed", files), ("found", [tmp_path / "in"]):
+        words = ["--model", folder / "exp/ssi_t", "--vocoder", "griffin_lim", "-o", tmp_path / name]
+        assert infer.main(list(map(str, [*inputs, *words]))) == 0
+        assert sorted(path.name for path in (tmp_path / name).iterdir()) == ["a.wav", "b.wav"]
+    assert (tmp_path / "listed/a.wav").read_bytes() == (tmp_path / "found/b.wav").read_bytes()
+
+
 def test_stage_6_with_a_hiftnet_checkpoint(folder, take, shared, tmp_path):
     shutil.copytree(folder / "exp", tmp_path / "exp", symlinks=True)
     options = [

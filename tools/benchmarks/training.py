@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from benchmarks.timing import ROOT, race, speech
-from espnet_cisbwe.bwe.degradation import through_rate
 from espnet_cisbwe.chaos import lyapunov_exponents
 from espnet_cisbwe.dsp.dtw import align
+from espnet_cisbwe.dsp.resample import through_rate
 from espnet_cisbwe.ssi.aligned_loss import Frames, aligned_loss
 
 

@@ -13,10 +13,12 @@ from espnet_cisbwe.bwe.examples import DEFAULTS, Channel, build_degradation
 from espnet_cisbwe.dsp.bandwidth import usable_bandwidth
 from espnet_cisbwe.dsp.resample import PASSBAND, resample
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
 from espnet_cisbwe.io.audio_output import write_audio
 from espnet_cisbwe.io.config import Config
-from espnet_cisbwe.io.files import file_name
+from espnet_cisbwe.io.files import file_name, find_files
 from espnet_cisbwe.io.kaldi import Utterance, open_entry, read_data_dir, write_table
+from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.recipe.dumping import Dump, Filter, Statistics
 from espnet_cisbwe.recipe.stage import Record, Run, by_set
 from espnet_cisbwe.recipe.training import Train
@@ -61,8 +63,11 @@ class BWEDump(Dump):
     def read_set(self, folder: Path) -> Sequence[Utterance]:
         return sorted(read_data_dir(folder), key=lambda utterance: utterance.audio)
 
+    def sources(self, utterance: Utterance) -> list[str]:
+        return [utterance.audio]
+
     def inputs(self) -> Any:
-        return [self.items(), self.run.options.measure_bandwidth]
+        return [super().inputs(), self.run.options.measure_bandwidth]
 
     def begin(self) -> None:
         # A fine-tuned model already knows the band that its new data lacks.
@@ -152,6 +157,25 @@ class BWEStatistics(Statistics):
 
 
 class BWETrain(Train):
+    def check(self) -> None:
+        super().check()
+        if name := self.run.config.get("init_model"):
+            start, config = find_model(name).config, settings(self.run)
+            if differing := [key for key in ("fs", "generator") if start[key] != config.get(key)]:
+                raise InputError(
+                    f"{name} has {differing[0]}: {start[differing[0]]}, unlike "
+                    f"{self.run.config_path}; pass the --train_config that it was trained with"
+                )
+
+    def outside_files(self) -> list[Path]:
+        config = settings(self.run)
+        noise = (
+            find_files(Path(config["noise_dir"]), AUDIO_SUFFIXES)
+            if config.get("noise_snrs")
+            else []
+        )
+        return super().outside_files() + noise
+
     def tables(self, name: str) -> dict[str, Path]:
         files = {"speech": "wav.scp", "bandwidth": "utt2bandwidth", "rms": "utt2rms"}
         return {key: self.run.stages[3].folder / name / file for key, file in files.items()}

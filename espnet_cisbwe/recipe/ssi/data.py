@@ -63,8 +63,12 @@ class SSIDump(Dump):
     def read_set(self, folder: Path) -> Sequence[Take]:
         return read_takes(folder)
 
+    def sources(self, utterance: Take) -> list[str]:
+        streams = [getattr(utterance, stream) for stream in self.settings.streams]
+        return [utterance.audio, utterance.textgrid, *streams]
+
     def inputs(self) -> Any:
-        return [self.items(), self.phones]
+        return [super().inputs(), self.phones]
 
     def dump(self, name: str, utterance: Take) -> Record:
         take, mel = utterance, self.settings.mel
