@@ -19,6 +19,7 @@ CASES = {
     "process": commands.whole_process,
     "files": commands.many_files,
     "length": commands.long_file,
+    "silent": commands.long_silent_speech,
     "scoring": commands.scoring,
     "corpus": commands.large_corpus,
     "recipes": commands.recipes,

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from espnet_cisbwe.bwe.history import History
+from espnet_cisbwe.bwe.linear import Linear
 
 
 class LocalAttention(nn.Module):
@@ -13,9 +14,9 @@ class LocalAttention(nn.Module):
     def __init__(self, width: int, heads: int, span: int) -> None:
         super().__init__()
         self.heads, self.span = heads, span
-        self.query = nn.Linear(width, width)
-        self.key_value = nn.Linear(width, 2 * width)
-        self.output = nn.Linear(width, width)
+        self.query = Linear(width, width)
+        self.key_value = Linear(width, 2 * width)
+        self.output = Linear(width, width)
 
     def forward(self, x: Tensor, history: History | None = None) -> Tensor:
         """(batch, frames, width) -> the same."""

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from espnet_cisbwe.bwe.attention import LocalAttention
 from espnet_cisbwe.bwe.history import History
+from espnet_cisbwe.bwe.linear import Linear
 
 
 class FrameConv(nn.Conv1d):
@@ -39,11 +40,13 @@ class Embedding(nn.Module):
 class ConvNeXt(nn.Module):
     REACH = 3  # Frames seen on either side, when centred.
 
-    def __init__(self, width: int, hidden: int, layer_scale: float) -> None:
+    def __init__(
+        self, width: int, hidden: int, layer_scale: float, linear: type[nn.Linear] = nn.Linear
+    ) -> None:
         super().__init__()
         self.depthwise = FrameConv(width, width, 2 * self.REACH + 1, groups=width)
         self.pointwise = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width)
+            nn.LayerNorm(width), linear(width, hidden), nn.GELU(), linear(hidden, width)
         )
         self.scale = nn.Parameter(torch.full((width,), layer_scale))
 
@@ -61,15 +64,15 @@ class ConformerNeXt(nn.Module):
         self.first, self.last = (
             nn.Sequential(
                 nn.LayerNorm(width),
-                nn.Linear(width, feed_forward),
+                Linear(width, feed_forward),
                 nn.SiLU(),
-                nn.Linear(feed_forward, width),
+                Linear(feed_forward, width),
             )
             for _ in range(2)
         )
         self.attention_norm = nn.LayerNorm(width)
         self.attention = LocalAttention(width, heads, span)
-        self.conv = ConvNeXt(width, conv_hidden, layer_scale=0.25)
+        self.conv = ConvNeXt(width, conv_hidden, layer_scale=0.25, linear=Linear)
         self.norm = nn.LayerNorm(width)
         self.dropout = nn.Dropout(dropout)
 

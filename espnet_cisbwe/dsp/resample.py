@@ -6,10 +6,13 @@ import numpy as np
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
+from espnet_cisbwe.errors import InputError
+
 # The share of the lower rate's Nyquist frequency at which soxr is 6 dB down.
 PASSBAND = 0.957
 _HALF_WIDTH = 92  # Samples of the lower rate; with the window below, it matches soxr.
 _KAISER_BETA = 13.0
+_MOST_TAPS = 5_000_000
 
 
 def resampled_length(samples: int, fs: float, new_fs: float) -> int:
@@ -41,6 +44,8 @@ def polyphase_filter(fs: int, new_fs: int) -> tuple[np.ndarray, int]:
     up, down = new_fs // common, fs // common
     scale = min(1.0, up / down)
     reach = math.ceil(_HALF_WIDTH / scale)
+    if up * reach > _MOST_TAPS:
+        raise InputError(f"{fs} and {new_fs} Hz share too few factors to be resampled live")
     offset = np.arange(-reach, reach + 1) - (np.arange(up) * down % up / up)[:, None]
     window = np.i0(_KAISER_BETA * np.sqrt(1 - (offset / (reach + 1)) ** 2)) / np.i0(_KAISER_BETA)
     return (PASSBAND * scale * np.sinc(PASSBAND * scale * offset) * window).astype("f4"), down

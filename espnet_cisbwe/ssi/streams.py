@@ -18,6 +18,7 @@ from espnet_cisbwe.vocoder.mel import Mel
 Source = np.ndarray | str | Path
 STREAMS = ("emg", "video")
 _FILTER_CONTEXT_SECONDS = 2
+_FEWEST_FRAMES = 8
 
 
 def encoded_streams(config: Config) -> list[str]:
@@ -42,6 +43,11 @@ class Preparation:
         ]
 
 
+def check_length(name: str, seconds: float, longest: float) -> None:
+    if seconds > longest:
+        raise InputError(f"{name} lasts {seconds:.0f} s, and the limit for a take is {longest:g} s")
+
+
 def common_duration(seconds: Mapping[str, float]) -> float:
     """The shortest of durations that should be the same."""
     shortest, longest = min(seconds.values()), max(seconds.values())
@@ -64,6 +70,7 @@ class Recording:
         emg: Source | None,
         video: Source | None,
         fps: float | None = None,
+        longest: float = math.inf,
     ) -> None:
         self._settings, self._emg = preparation, None
         self._video: Video | None = None
@@ -73,6 +80,7 @@ class Recording:
             self._emg = (
                 emg if isinstance(emg, np.ndarray) else read_emg(Path(emg), preparation.emg.fs)
             )
+            check_length(name, len(np.atleast_1d(self._emg)) / preparation.emg.fs, longest)
             preparation.emg.check(self._emg, name)
             self.seconds[name] = len(self._emg) / preparation.emg.fs
         if video is not None:
@@ -82,9 +90,10 @@ class Recording:
                 if isinstance(video, np.ndarray)
                 else open_video(Path(video), fps)
             )
+            check_length(self._video.name, self._video.seconds, longest)
             self.seconds[self._video.name] = self._video.seconds
         self.frames = int(common_duration(self.seconds) * preparation.mel.frame_rate)
-        if self.frames < 4:
+        if self.frames < _FEWEST_FRAMES:
             raise InputError(f"{next(iter(self.seconds))} is too short to hold speech")
         if self._video:
             self._boxes = preparation.video.boxes(self._video)

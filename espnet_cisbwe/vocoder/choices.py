@@ -3,6 +3,8 @@
 from espnet_cisbwe.registry import Registry
 from espnet_cisbwe.vocoder.base import Vocoder
 from espnet_cisbwe.vocoder.griffin_lim import GriffinLim
-from espnet_cisbwe.vocoder.hiftnet import HiFTNet
+from espnet_cisbwe.vocoder.hiftnet import HiFTNet, HiFTNetBfloat16
 
-VOCODERS: Registry[Vocoder] = Registry("vocoder", {"hiftnet": HiFTNet, "griffin_lim": GriffinLim})
+VOCODERS: Registry[Vocoder] = Registry(
+    "vocoder", {"hiftnet": HiFTNet, "hiftnet_bf16": HiFTNetBfloat16, "griffin_lim": GriffinLim}
+)

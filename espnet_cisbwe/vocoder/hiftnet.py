@@ -32,6 +32,8 @@ def _for_inference(stored: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 class HiFTNet(Vocoder):
+    bfloat16 = False
+
     def __init__(self, mel: Mel, file: str | None = None, device: str = "cpu") -> None:
         files = HiFTNetFiles(file, mel)
         self.device, self.hop = device, mel.hop
@@ -54,5 +56,13 @@ class HiFTNet(Vocoder):
         before = f0.double().cumsum(0) - f0
         for seen, kept in overlapping(len(mel), *_FILTER_WINDOW):
             source = network.source(f0[seen], self._noise(seen), before[seen.start])
-            wave = network.filter(frames[seen], network.source_spectrum(source))
+            spectrum = network.source_spectrum(source)
+            with torch.autocast(frames.device.type, torch.bfloat16, self.bfloat16):
+                wave = network.filter(frames[seen], spectrum)
             yield wave[kept.start * self.hop : kept.stop * self.hop].cpu().numpy()
+
+
+class HiFTNetBfloat16(HiFTNet):
+    """The filter's convolutions in bfloat16: faster on hardware that has it, and less exact."""
+
+    bfloat16 = True

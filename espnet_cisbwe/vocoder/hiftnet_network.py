@@ -24,6 +24,7 @@ def _conv(inputs: int, outputs: int, kernel: int, dilation: int = 1) -> nn.Conv2
 
 def _snake(x: Tensor, alpha: Tensor) -> Tensor:
     """x + sin(alpha * x) ** 2 / alpha, through one temporary."""
+    alpha = alpha.to(x.dtype)
     wave = (x * alpha).sin_().square_()
     return torch.addcmul(x, wave, alpha.reciprocal(), out=wave)
 

@@ -145,6 +145,15 @@ def test_a_full_disk_leaves_nothing(call, tmp_path):
     assert "a.wav" in only_error(done.stderr) and files_in(tmp_path) == {"call.wav"}
 
 
+@pytest.mark.parametrize(
+    ("fs", "channels", "limit"), [(1, 1, "2000"), (10**8, 1, "384000"), (8000, 500, "64")]
+)
+def test_limits_are_refused_within_a_cap_on_memory_and_time(fs, channels, limit, call):
+    soundfile.write("a.wav", np.zeros((20000, channels), "i2"), fs)
+    done = run("bash", "-c", "ulimit -v 2000000 -t 5; cisbwe a.wav -o b.wav", succeeds=False)
+    assert limit in only_error(done.stderr)
+
+
 def test_ctrl_c_leaves_nothing(call, tmp_path):
     soundfile.write("call.wav", np.tile(call, 1200), 8000)
     process = subprocess.Popen(

@@ -5,6 +5,7 @@ from espnet_cisbwe.bwe.attention import LocalAttention
 from espnet_cisbwe.bwe.generators import GENERATORS
 from espnet_cisbwe.bwe.history import History
 from espnet_cisbwe.bwe.lattice import LatticeBlock
+from espnet_cisbwe.bwe.linear import Linear
 from espnet_cisbwe.bwe.stft import CentredSTFT
 from espnet_cisbwe.errors import InputError
 from support import snr
@@ -37,6 +38,14 @@ def test_attention_equals_a_masked_full_one(frames, causal):
     expected = full(x, x, x, attn_mask=(ahead < -7) | (ahead > 7 * (not causal)))[0]
     found = ours(x, History() if causal else None)
     torch.testing.assert_close(found[:, -frames:], expected[:, -frames:])
+
+
+def test_the_fast_linear_layer_is_a_linear_layer():
+    layer, x = Linear(512, 1024), torch.randn(8, 101, 512, requires_grad=True)
+    outputs = layer(x), torch.nn.functional.linear(x, layer.weight, layer.bias)
+    gradients = (torch.autograd.grad(y.square().mean(), [x, layer.weight]) for y in outputs)
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*gradients)
 
 
 def test_stft_equals_torchs():

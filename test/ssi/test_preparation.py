@@ -8,6 +8,7 @@ from espnet_cisbwe.io.video import ArrayVideo, open_video
 from espnet_cisbwe.ssi.emg import EmgPreparation
 from espnet_cisbwe.ssi.mouth import VideoPreparation
 from espnet_cisbwe.ssi.phones import frame_phones, phone_list
+from espnet_cisbwe.ssi.streams import Preparation, Recording
 from espnet_cisbwe.ssi.takes import Take, pair_takes
 from support import snr
 
@@ -39,6 +40,16 @@ def test_video_is_picked_by_time(fps, tmp_path):
     assert len(boxes) == 50
     seconds = (prepare(video, boxes, range(50)).mean((1, 2)) - 20) / 100
     np.testing.assert_allclose(seconds, (np.arange(50) + 0.5) / 25, atol=0.5 / fps + 0.03)
+
+
+def test_an_overlong_take_is_refused_before_it_is_read():
+    settings = Preparation({})
+    for emg, video in (
+        (np.broadcast_to(np.float32(0), (10**11, 8)), None),
+        (None, np.broadcast_to(np.uint8(0), (10**6, 2000, 2000))),
+    ):
+        with pytest.raises(InputError, match="the limit for a take is 60 s"):
+            Recording(settings, emg, video, longest=60)
 
 
 def test_a_box_is_cut_out():

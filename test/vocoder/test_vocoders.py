@@ -52,6 +52,11 @@ def test_hiftnets_chunks_leave_no_seams(folder, vectors, monkeypatch):
     assert snr(vocoder(mel), whole) > 30
 
 
+def test_bfloat16_stays_near_the_exact_output(folder, vectors):
+    kinds, mel = (hiftnet.HiFTNetBfloat16, hiftnet.HiFTNet), vectors["mel"].T.numpy()
+    assert 25 < snr(*(kind(Mel(), str(folder))(mel) for kind in kinds)) < 90
+
+
 def test_a_vocoder_for_another_mel_is_refused(folder, tmp_path):
     config = json.loads((folder / "config.json").read_text()) | {"sampling_rate": 24000}
     (tmp_path / "config.json").write_text(json.dumps(config))

@@ -7,10 +7,15 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import soundfile
+import torch
 
+from benchmarks.inference import write_hiftnet
 from benchmarks.timing import ROOT, SPEECH, race, speech
 from espnet_cisbwe import BandwidthExtender
+from espnet_cisbwe.io.config import read_config
+from espnet_cisbwe.io.files import write_json
 from espnet_cisbwe.io.kaldi import Utterance, write_data_dir
 
 CISBWE = Path(sys.executable).with_name("cisbwe")
@@ -55,6 +60,24 @@ def long_file(scratch: Path) -> None:
     for minutes in 3, 30:
         soundfile.write(scratch / f"{minutes}.wav", speech(60 * minutes, 8000), 8000)
     race({f"cisbwe, {minutes} min": _extend(scratch / f"{minutes}.wav") for minutes in (3, 30)}, 1)
+
+
+def long_silent_speech(scratch: Path) -> None:
+    from espnet_cisbwe.ssi.network import SilentSpeechNetwork
+
+    config = read_config(ROOT / "conf/ssi/emg_uka.yaml") | {"task": "ssi", "units": []}
+    (model := scratch / "model").mkdir()
+    write_json(model / "config.yaml", config)
+    torch.save(SilentSpeechNetwork(config).state_dict(prefix="network."), model / "model.pth")
+    write_hiftnet(scratch)
+    commands = {}
+    for seconds in 15, 150:
+        np.save(
+            scratch / f"{seconds}.npy", np.random.default_rng(0).normal(size=(600 * seconds, 6))
+        )
+        command = [CISBWE, scratch / f"{seconds}.npy", "-o", scratch / "a.wav", "--model", model]
+        commands[f"cisbwe, {seconds} s of EMG, HiFTNet"] = [*command, "--vocoder_file", scratch]
+    race(commands, 1)
 
 
 def scoring(scratch: Path) -> None:

@@ -134,16 +134,24 @@ def _plain_hiftnet(network: Any, mel: Tensor) -> Tensor:
     return torch.istft(torch.polar(magnitude.exp(), angle.sin()), 16, 4, window=network.window)
 
 
-def hiftnet(scratch: Path) -> None:
-    plain = HiFTNetNetwork(HIFTNET_CONFIG).eval().requires_grad_(False)
+def write_hiftnet(folder: Path) -> HiFTNetNetwork:
+    """A checkpoint with random weights, and its network."""
+    network = HiFTNetNetwork(HIFTNET_CONFIG).eval().requires_grad_(False)
     state = {
-        k: v[:, :, 0] if v.ndim == 4 and "F0" not in k else v for k, v in plain.state_dict().items()
+        k: v[:, :, 0] if v.ndim == 4 and "F0" not in k else v
+        for k, v in network.state_dict().items()
     }
-    torch.save({"generator": state}, scratch / "g_0")
+    torch.save({"generator": state}, folder / "g_0")
     mel_keys = {"n_fft": 1024, "win_size": 1024, "fmin": 0, "fmax": 8000}
-    write_json(scratch / "config.json", HIFTNET_CONFIG | mel_keys)
-    vocoder = fast.HiFTNet(Mel(), str(scratch))
+    write_json(folder / "config.json", HIFTNET_CONFIG | mel_keys)
+    return network
+
+
+def hiftnet(scratch: Path) -> None:
+    plain = write_hiftnet(scratch)
     for seconds in 2, 10:
         mel = Mel()(speech(seconds, 22050))
         theirs = partial(_plain_hiftnet, plain, torch.tensor(mel))
-        race({f"HiFTNet, {seconds} s": partial(vocoder, mel), "its plain eager form": theirs}, 3)
+        for kind in fast.HiFTNet, fast.HiFTNetBfloat16:
+            ours = partial(kind(Mel(), str(scratch)), mel)
+            race({f"{kind.__name__}, {seconds} s": ours, "its plain eager form": theirs}, 3)

@@ -18,23 +18,16 @@ from espnet_cisbwe.io.kaldi import open_entry
 from espnet_cisbwe.recipe.dumping import Dump, Filter
 from espnet_cisbwe.recipe.stage import Record, Run, fingerprint
 from espnet_cisbwe.ssi.phones import UNLABELLED, frame_phones, phone_list
-from espnet_cisbwe.ssi.streams import Preparation, Recording, common_duration
+from espnet_cisbwe.ssi.streams import Preparation, Recording, check_length, common_duration
 from espnet_cisbwe.ssi.takes import Take, read_takes
 
 # Attention and DTW both grow with the square of a take's length.
-SECONDS = (0.25, 60.0)
+LONGEST_SECONDS = 60
 _SHEET_TAKES, _SHEET_COLUMNS, _SHEET_FRAMES, _SHEET_SIDE = 60, 4, 5, 64
 
 
 def take_path(run: Run, record: Record) -> Path:
     return run.stages[2].folder / record["set"] / "takes" / file_name(record["id"], ".safetensors")
-
-
-def _check_length(name: str, seconds: float) -> None:
-    if not SECONDS[0] <= seconds <= SECONDS[1]:
-        raise InputError(
-            f"{name} lasts {seconds:.2f} s; a take must last {SECONDS[0]} to {SECONDS[1]:g} s"
-        )
 
 
 class SSIDump(Dump):
@@ -76,12 +69,15 @@ class SSIDump(Dump):
         if absent := [stream for stream, source in sources.items() if source == ""]:
             raise InputError(f"it has no {absent[0]}")
         audio = open_entry(take.audio)
-        _check_length(audio.name, audio.samples / audio.fs)
+        check_length(audio.name, audio.samples / audio.fs, LONGEST_SECONDS)
         wave = resample(audio.mono(), audio.fs, mel.fs)
+        if len(wave) < mel.fs / 4:
+            raise InputError(f"{audio.name} is shorter than 0.25 s")
         target = mel(wave / max(1.0, np.abs(wave).max()))
 
-        recording = Recording(self.settings, sources.get("emg"), sources.get("video"))
-        _check_length(*next(iter(recording.seconds.items())))
+        recording = Recording(
+            self.settings, sources.get("emg"), sources.get("video"), longest=LONGEST_SECONDS
+        )
         frames = recording.frames
         if not take.silent:
             common_duration(recording.seconds | {f"the audio {audio.name}": len(wave) / mel.fs})

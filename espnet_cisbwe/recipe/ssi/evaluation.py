@@ -42,7 +42,7 @@ class SSIInfer(Infer):
 
     def check(self) -> None:
         # Better to learn now than after training that the vocoder cannot be had.
-        if self.run.options.vocoder == "hiftnet":
+        if self.run.options.vocoder.startswith("hiftnet"):
             HiFTNetFiles(self.run.options.vocoder_file, Mel.from_config(self.run.config))
 
     def work(self, items: Sequence[Record]) -> Iterator[Record]:
