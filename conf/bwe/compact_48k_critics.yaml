@@ -8,7 +8,7 @@ critics:
 model_conf: {critic_samples: 16384}
 optim_conf: {lr: 2.0e-4}
 scheduler: exponentiallr
-scheduler_conf: {gamma: 0.7}
+scheduler_conf: {gamma: 0.6}
 optim2_conf: {lr: 1.0e-3, betas: [0.8, 0.99], fused: true}
 num_iters_per_epoch: 200
-max_epoch: 5
+max_epoch: 4

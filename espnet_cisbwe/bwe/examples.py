@@ -62,7 +62,8 @@ class Augmentation:
     equaliser_db: float = 0.0
 
     def draw_speed(self, rng: np.random.Generator) -> float:
-        return round(1 + rng.uniform(-self.speed, self.speed), 2)
+        # Resampling costs a target its highest frequencies, so some must go without.
+        return 1.0 if rng.random() < 0.3 else round(1 + rng.uniform(-self.speed, self.speed), 2)
 
     def equalise(self, wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if not self.equaliser_db:

@@ -91,8 +91,11 @@ class BandLosses(nn.Module):
 
     def forward(self, wave: Tensor, target: Target) -> dict[str, Tensor]:
         scale = 1 / (target.rms[:, None] + 1e-6)
-        energy, *contrasts = self._measure(wave * scale)
-        true_energy, *true_contrasts = self._measure(target.wave * scale)
+        bins, true_bins = (self._power(x * scale, self.window) for x in (wave, target.wave))
+        # Contrast compares neighbouring bands, and would copy the cliff at a target's edge.
+        beyond = self.fine.frequencies > target.bandwidth[:, None, None]
+        energy, *contrasts = self._measure(torch.where(beyond, true_bins, bins), wave * scale)
+        true_energy, *true_contrasts = self._measure(true_bins, target.wave * scale)
 
         def mean(values: Tensor, bands: Bands) -> Tensor:
             # A band reaches to the centre of the next.
@@ -103,7 +106,7 @@ class BandLosses(nn.Module):
         excess, prominence = (heard / true_heard).log(), true_heard.sqrt()
         prominence = prominence / prominence.mean(1, keepdim=True)
         stripes = self._detail(energy - true_energy).mean(1, keepdim=True)
-        counted = (self.fine.centres < 0.9 * target.bandwidth[:, None, None]).float()
+        counted = (self.fine.centres <= target.bandwidth[:, None, None]).float()
         stripes = (stripes * counted).sum(0) / counted.sum(0).clamp(min=1)
         scales = zip(contrasts, true_contrasts, (self.coarse, self.coarse, self.brief), strict=True)
         return {
@@ -126,9 +129,8 @@ class BandLosses(nn.Module):
         """Fine band energies less their broad shape."""
         return energy - energy @ self.fine_to_coarse @ self.coarse_to_fine
 
-    def _measure(self, wave: Tensor) -> tuple[Tensor, ...]:
+    def _measure(self, bins: Tensor, wave: Tensor) -> tuple[Tensor, ...]:
         """Log band energies, then the three contrasts, each (batch, frames, bands)."""
-        bins = self._power(wave, self.window)
         energy = self.fine.pool(bins).log()
         harmonics = self.coarse.pool(self.fine.spread(energy) - bins.log())
         # Only peaks that move count, or fixed notches would pass for formants.

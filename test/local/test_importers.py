@@ -131,6 +131,9 @@ def test_emg_uka(imported, shared):
     assert not (texts["train"] | texts["valid"]) & (
         texts["test_silent"] | texts["test_audible_101"]
     )
+    # The alignments of recordings 001 and 003 drift, and must not pass for labels.
+    assert {take.session for take in sets["train"] if take.textgrid} == {"101"}
+    assert [bool(take.textgrid) for take in sets["test_silent_other_partner"]] == [True] * 20
     for take in sets["test_audible_101"]:
         samples, channels = np.load(take.emg).shape
         assert channels == 6 and samples / 600 == pytest.approx(
