@@ -11,4 +11,4 @@ scheduler: exponentiallr
 scheduler_conf: {gamma: 0.6}
 optim2_conf: {lr: 1.0e-3, betas: [0.8, 0.99], fused: true}
 num_iters_per_epoch: 200
-max_epoch: 4
+max_epoch: 3
