@@ -66,7 +66,7 @@ class Augmentation:
         top, left = rng.integers(video.shape[1] - side + 1, size=2)
         video = stretch(video[:, top : top + side, left : left + side], frames).astype("f4")
         if self.flip and rng.random() < 0.5:
-            video = video[:, :, ::-1]
+            video = video[:, :, ::-1].copy()
         return self._mask(video, fps, video.mean(0), rng)
 
     def _mask(
