@@ -1,5 +1,7 @@
 """Exact nearest neighbours of delay vectors, found outside autograd."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numba
 import numpy as np
 import torch
@@ -23,7 +25,12 @@ def nearest_neighbours(vectors: Tensor, theiler: int) -> Tensor:
     coordinates = vectors.detach().transpose(1, 2).contiguous().numpy()
     # A tuple's length is part of its type, so the loop over it is unrolled.
     axes = tuple(range(vectors.shape[2]))
-    return torch.from_numpy(_search_by_lag(coordinates, axes, theiler)).long()
+    # A thread is worth starting only for a million pairs or more.
+    pairs = len(vectors) * vectors.shape[1] ** 2
+    shares = np.array_split(coordinates, min(torch.get_num_threads(), 1 + (pairs >> 21)))
+    with ThreadPoolExecutor(len(shares)) as pool:
+        found = pool.map(lambda share: _search_by_lag(share, axes, theiler), shares)
+        return torch.from_numpy(np.concatenate(list(found))).long()
 
 
 def search_on_device(vectors: Tensor, theiler: int) -> Tensor:
