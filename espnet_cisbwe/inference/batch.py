@@ -9,7 +9,14 @@ from pathlib import Path
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.engine import available_threads
 from espnet_cisbwe.inference.extender import BandwidthExtender
-from espnet_cisbwe.inference.files import Outcome, Progress, extend_file
+from espnet_cisbwe.inference.files import (
+    Extension,
+    Outcome,
+    Progress,
+    start_extending,
+    write_extension,
+)
+from espnet_cisbwe.inference.grouping import Groups
 from espnet_cisbwe.inference.targets import (
     Target,
     refuse_overwriting,
@@ -129,5 +136,11 @@ def extension_batch(model: ModelFiles, args: Namespace) -> Batch:
     extender = BandwidthExtender.from_pretrained(
         model, args.device, args.fs, min(cores // workers, 4) or 1
     )
-    process = partial(extend_file, extender, cutoff=args.cutoff, subtype=args.subtype)
+    start: Callable[[Target], Extension] = partial(start_extending, extender, cutoff=args.cutoff)
+    if extender.engine.likes_batches:
+        start = Groups(extender, targets, args.cutoff)
+
+    def process(target: Target, progress: Progress) -> Outcome:
+        return write_extension(extender, target, start(target), progress, args.subtype)
+
     return Batch(targets, args.output, extender.fs, process, finish, workers)

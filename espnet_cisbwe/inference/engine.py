@@ -30,10 +30,12 @@ class Engine(ABC):
 
     Attributes:
         chunk_seconds: How much audio at a time it runs fastest on.
+        likes_batches: Short files should be padded and run together.
     """
 
     facts: ModelFacts
     chunk_seconds: float
+    likes_batches = False
 
     @abstractmethod
     def whole(self, wave: np.ndarray, cutoff: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,21 +46,35 @@ def open_source(target: Target) -> Audio:
     return open_audio(source) if isinstance(source, Path) else open_entry(source)
 
 
-def extend_file(
+class Extension(NamedTuple):
+    """An opened input, its channels' cut-offs, and the blocks of its output."""
+
+    audio: Audio
+    cutoffs: np.ndarray
+    blocks: Iterator[np.ndarray]
+
+
+def start_extending(
+    extender: BandwidthExtender, target: Target, cutoff: float | None = None
+) -> Extension:
+    audio = open_source(target)
+    cutoffs = extender.cutoffs(audio, cutoff)
+    return Extension(audio, cutoffs, extender.extend(audio, cutoffs))
+
+
+def write_extension(
     extender: BandwidthExtender,
     target: Target,
+    extension: Extension,
     progress: Progress = lambda share: None,
-    cutoff: float | None = None,
     subtype: str | None = None,
 ) -> Outcome:
-    audio = open_source(target)
-    outcome = Outcome(target, cutoffs=extender.cutoffs(audio, cutoff))
-    if audio.fs > extender.fs == extender.engine.facts.fs and np.isnan(outcome.cutoffs).any():
+    audio, cutoffs, blocks = extension
+    outcome = Outcome(target, audio.samples / audio.fs, cutoffs)
+    if audio.fs > extender.fs == extender.engine.facts.fs and np.isnan(cutoffs).any():
         outcome.warning = f"{audio.name} loses what it holds above {extender.fs // 2} Hz"
     expected = resampled_length(audio.samples, audio.fs, extender.fs)
-
-    blocks = reporting(extender.extend(audio, outcome.cutoffs), expected, progress)
-    outcome.seconds = audio.samples / audio.fs
+    blocks = reporting(blocks, expected, progress)
     outcome.clipped = write_blocks(
         target.output, blocks, extender.fs, audio.channels, subtype, expected
     )

@@ -37,6 +37,7 @@ class TorchEngine(Engine):
         self.device = torch_device(device)
         self.generator, self.facts = generator.to(self.device), facts
         self.chunk_seconds = 60.0 if self.device.type != "cpu" else 6.0 if facts.causal else 20.0
+        self.likes_batches = self.device.type != "cpu" and facts.causal
 
     def _precision(self) -> torch.autocast:
         """bfloat16 for the network on a GPU that has it; transforms stay in float32."""

@@ -8,6 +8,7 @@ import soundfile
 
 from espnet_cisbwe.bin.infer import main
 from espnet_cisbwe.dsp.resample import resample
+from espnet_cisbwe.inference.engine import OnnxEngine
 from espnet_cisbwe.io.kaldi import read_data_dir, read_scp
 from support import only_error, run, snr
 
@@ -167,3 +168,25 @@ def test_ctrl_c_leaves_nothing(call, tmp_path):
     process.send_signal(signal.SIGINT)
     assert only_error(process.communicate()[1]) == "error: interrupted"
     assert process.returncode == 130 and files_in(tmp_path) == {"call.wav"}
+
+
+def test_files_batched_as_on_a_gpu_come_out_as_they_do_alone(call, tmp_path, monkeypatch, capsys):
+    (tmp_path / "in").mkdir()
+    for number, (samples, fs) in enumerate([(8000, 8000), (3001, 8000), (7000, 11025), (20, 8000)]):
+        soundfile.write(f"in/{number}.wav", call[:samples], fs)
+    soundfile.write("in/stereo.wav", np.stack([call, call[::-1] / 2], 1)[:6000], 8000)
+    soundfile.write("in/long.wav", np.tile(call, 16), 8000)
+    (tmp_path / "in/junk.wav").write_text("junk")
+    assert main(["in", "-o", "alone"]) == 1
+    errors, rows, step = capsys.readouterr().err, [], OnnxEngine.step
+    monkeypatch.setattr(OnnxEngine, "likes_batches", True)
+    monkeypatch.setattr(OnnxEngine, "step", lambda e, x, *a: rows.append(len(x)) or step(e, x, *a))
+    assert main(["in", "-o", "batched"]) == 1
+    assert capsys.readouterr().err == errors and max(rows) == 5
+    assert files_in(tmp_path / "batched") == files_in(tmp_path / "alone")
+    for name in files_in(tmp_path / "alone"):
+        batched, alone = (soundfile.read(f"{folder}/{name}")[0] for folder in ("batched", "alone"))
+        # Padded, an abrupt end rings on in the resampler, within the generator's look-ahead.
+        assert batched.shape == alone.shape
+        np.testing.assert_allclose(batched[:-3600], alone[:-3600], atol=1e-4)
+        np.testing.assert_allclose(batched, alone, atol=0.02)

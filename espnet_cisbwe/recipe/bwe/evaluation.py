@@ -8,7 +8,7 @@ import numpy as np
 
 from espnet_cisbwe.bwe.examples import Channel, fixed_rng
 from espnet_cisbwe.inference.extender import BandwidthExtender
-from espnet_cisbwe.inference.files import extend_file
+from espnet_cisbwe.inference.files import start_extending, write_extension
 from espnet_cisbwe.inference.targets import Target
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio
@@ -35,7 +35,7 @@ class BWEInfer(Infer):
             )
             write_audio(self.path(record, "input"), narrow, extender.fs)
             target = Target(self.path(record, "input"), self.path(record, "output"))
-            extend_file(extender, target, cutoff=cutoff)
+            write_extension(extender, target, start_extending(extender, target, cutoff))
             yield record | {"cutoff": round(cutoff)}
 
 
