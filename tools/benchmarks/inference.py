@@ -1,5 +1,6 @@
 """Inference from Python. Baselines have random weights, which do not change their speed."""
 
+import shutil
 import time
 from collections.abc import Callable
 from functools import partial
@@ -11,30 +12,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from benchmarks.timing import race, speech
+from benchmarks.timing import ROOT, race, speech
 from espnet_cisbwe import BandwidthExtender
 from espnet_cisbwe.bwe.generators import GENERATORS
 from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.errors import import_extra
 from espnet_cisbwe.inference.engine import ModelFacts
 from espnet_cisbwe.inference.export import export_onnx
-from espnet_cisbwe.io.files import write_json
+from espnet_cisbwe.io.files import read_json
 from espnet_cisbwe.vocoder import hiftnet as fast
 from espnet_cisbwe.vocoder.hiftnet_network import HiFTNetNetwork
 from espnet_cisbwe.vocoder.mel import Mel
-
-HIFTNET_CONFIG = {
-    "upsample_rates": [8, 8],
-    "upsample_kernel_sizes": [16, 16],
-    "upsample_initial_channel": 512,
-    "resblock_kernel_sizes": [3, 7, 11],
-    "resblock_dilation_sizes": [[1, 3, 5]] * 3,
-    "gen_istft_n_fft": 16,
-    "gen_istft_hop_size": 4,
-    "num_mels": 80,
-    "hop_size": 256,
-    "sampling_rate": 22050,
-}
 
 
 def _eager(network: Callable[..., Any], wave: np.ndarray, *others: Tensor) -> Callable[[], object]:
@@ -136,14 +124,13 @@ def _plain_hiftnet(network: Any, mel: Tensor) -> Tensor:
 
 def write_hiftnet(folder: Path) -> HiFTNetNetwork:
     """A checkpoint with random weights, and its network."""
-    network = HiFTNetNetwork(HIFTNET_CONFIG).eval().requires_grad_(False)
+    config = Path(shutil.copy(ROOT / "test/hiftnet_config.json", folder / "config.json"))
+    network = HiFTNetNetwork(read_json(config)).eval().requires_grad_(False)
     state = {
         k: v[:, :, 0] if v.ndim == 4 and "F0" not in k else v
         for k, v in network.state_dict().items()
     }
     torch.save({"generator": state}, folder / "g_0")
-    mel_keys = {"n_fft": 1024, "win_size": 1024, "fmin": 0, "fmax": 8000}
-    write_json(folder / "config.json", HIFTNET_CONFIG | mel_keys)
     return network
 
 

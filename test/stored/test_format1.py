@@ -1,0 +1,41 @@
+"""format1.zip holds what release 0.1.0 wrote: three tiny packed models with their outputs,
+and each task's dump of one utterance. It is never regenerated."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from espnet_cisbwe import BandwidthExtender, SilentSpeechSynthesizer
+from support import ROOT, run, snr
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path, monkeypatch):
+    shutil.unpack_archive(Path(__file__).with_name("format1.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for source in tmp_path.glob("a.*"):
+        os.utime(source, (0, 0))  # A dump remembers when its sources last changed.
+
+
+@pytest.mark.parametrize("name", ["bwe_compact", "bwe_published"])
+def test_extenders_give_what_they_gave(name):
+    extended = BandwidthExtender.from_pretrained(f"{name}.zip")(*soundfile.read("a.flac"), 1914)
+    assert snr(extended, np.load("outputs.npz")[name]) > 60
+
+
+def test_the_silent_speech_model_gives_what_it_gave():
+    model = SilentSpeechSynthesizer.from_pretrained("ssi_silent.zip", vocoder="griffin_lim")
+    assert snr(model.transduce("a.npy", "a.npz").mel, np.load("outputs.npz")["ssi_silent"]) > 60
+
+
+@pytest.mark.parametrize(("task", "config"), [("bwe", "compact.yaml"), ("ssi", "silent.yaml")])
+def test_later_stages_accept_the_dump(task, config):
+    options = f"--recipe mini/{task}1 --datadir {task} --dumpdir dumped --expdir exp"
+    done = run(
+        ROOT / "run.sh", *options.split(), "--train_config", config, "--stage=3", "--stop_stage=4"
+    )
+    assert "kept 3 of 3" in done.stdout
