@@ -6,7 +6,13 @@ from torch.nn import functional as F
 
 from espnet_cisbwe.bwe.bands import Bands
 from espnet_cisbwe.bwe.generators.base import CausalGenerator
-from espnet_cisbwe.bwe.generators.excitation import TINY_POWER, Noise, PitchComb, Whitener
+from espnet_cisbwe.bwe.generators.excitation import (
+    TINY_POWER,
+    PitchComb,
+    Whitener,
+    wandering_formants,
+    white_noise,
+)
 from espnet_cisbwe.bwe.history import History
 from espnet_cisbwe.bwe.lattice import ConformerNeXt, Embedding, LatticeBlock
 from espnet_cisbwe.bwe.precision import full_precision
@@ -28,6 +34,8 @@ class CompactCISBWE(CausalGenerator):
         hop: Samples a frame; about 10 ms.
         span: Past frames that attention sees.
         future: Frames of look-ahead for the network, at least 2.
+        formants: Lay random formants over the envelope, to a depth that is learnt. Real
+            speech has them high up, where the observed band cannot foretell their place.
     """
 
     keeps_band = True
@@ -43,6 +51,7 @@ class CompactCISBWE(CausalGenerator):
         span: int = 32,
         future: int = 5,
         dropout: float = 0.0,
+        formants: bool = False,
     ) -> None:
         super().__init__()
         if future < 2:
@@ -51,7 +60,8 @@ class CompactCISBWE(CausalGenerator):
         self.stft = StreamingSTFT(hop)
         self.bands = Bands(fs, 2 * hop, bands)
         self.texture_bands = Bands(fs, 2 * hop, 24)
-        self.whitener, self.comb, self.noise = Whitener(fs, hop), PitchComb(fs, hop), Noise(hop)
+        self.whitener, self.comb = Whitener(fs, hop), PitchComb(fs, hop)
+        self.noise, self.formants = white_noise(hop), wandering_formants(bands)
 
         self.magnitude_in = Embedding(bands + 2, width, future + 3)
         self.phase_in = Embedding(self.comb.seen, width, future + 3)
@@ -62,6 +72,7 @@ class CompactCISBWE(CausalGenerator):
         )
         self.magnitude_out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, bands))
         self.phase_out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * 24))
+        self.formant_depth = nn.Linear(width, bands) if formants else None
 
     def step(self, wave: Tensor, cutoff: Tensor, history: History) -> Tensor:
         hops = wave.reshape(wave.shape[0], -1, self.hop)
@@ -87,6 +98,9 @@ class CompactCISBWE(CausalGenerator):
                 history.delay(x, self.future) for x in (anchor, ripple, bin_power)
             )
             envelope = anchor + 2 * self.magnitude_out(magnitude.float()) - 1
+            if self.formant_depth:
+                depth = 2 * self.formant_depth(phase.float()).sigmoid()
+                envelope = envelope + depth * self.formants(envelope, history)
             gain = self._missing(self.bands.spread(envelope).exp(), bin_power) * (1 - observed)
             texture = self._texture(self.phase_out(phase.float()), harmonics, ripple, gain, history)
             added = self.stft.inverse(texture, history)

@@ -11,6 +11,7 @@ from espnet_cisbwe.bwe.history import History
 from espnet_cisbwe.bwe.stft import StreamingSTFT, power
 
 TINY_POWER = 1e-16
+LOOP_FRAMES = 192
 
 
 class Whitener(nn.Module):
@@ -53,22 +54,40 @@ class PitchComb(nn.Module):
         return (3 * unit @ self.to_periods).softmax(-1) @ self.to_bins
 
 
-class Noise(nn.Module):
-    """Spectra of a loop of white noise, of unit power, looked up by position in the stream."""
+class Loop(nn.Module):
+    """Frames of a fixed table (LOOP_FRAMES, ...), looked up by position in the stream."""
 
-    FRAMES = 192
     table: Tensor
 
-    def __init__(self, hop: int) -> None:
+    def __init__(self, table: Tensor) -> None:
         super().__init__()
-        # RandomState, because NumPy promises that its stream never changes.
-        hops = torch.from_numpy(np.random.RandomState(0).randn(1, self.FRAMES, hop)).float()
-        spectra = StreamingSTFT(hop)(hops, History([hops[:, -1:]]))[0]
-        self.register_buffer("table", spectra / power(spectra).mean().sqrt(), False)
+        self.register_buffer("table", table, False)
 
     def forward(self, like: Tensor, history: History) -> Tensor:
-        """Noise for the frames of `like` (batch, frames, ...): (batch, frames, 2, bins)."""
-        position = history.count(like, self.FRAMES)
+        """Rows for the frames of `like` (batch, frames, ...)."""
+        position = history.count(like, LOOP_FRAMES)
         if self.training:
-            position = (position + torch.randint_like(position[:, :1], self.FRAMES)) % self.FRAMES
+            position = (position + torch.randint_like(position[:, :1], LOOP_FRAMES)) % LOOP_FRAMES
         return self.table[position]
+
+
+def _normal(seed: int, size: int) -> Tensor:
+    # RandomState, because NumPy promises that its stream never changes.
+    return torch.from_numpy(np.random.RandomState(seed).randn(LOOP_FRAMES, size)).float()
+
+
+def white_noise(hop: int) -> Loop:
+    """Spectra of unit power: (2, bins) a frame."""
+    hops = _normal(0, hop)[None]
+    spectra = StreamingSTFT(hop)(hops, History([hops[:, -1:]]))[0]
+    return Loop(spectra / power(spectra).mean().sqrt())
+
+
+def wandering_formants(bands: int) -> Loop:
+    """Peaks and valleys of unit variance, two bands wide and some ten frames long."""
+    draws = _normal(1, bands + 1)
+    spectrum = torch.fft.rfft(draws[:, 1:] + draws[:, :-1], dim=0)
+    cycles = torch.arange(len(spectrum))[:, None]
+    # Nothing at zero cycles, so that no band is coloured on average.
+    table = torch.fft.irfft(spectrum * (cycles > 0) * (-((cycles / 14) ** 2)).exp(), dim=0)
+    return Loop(table / table.std(0))
