@@ -5,6 +5,7 @@ import torch
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import read_config
 from espnet_cisbwe.ssi.encoders.emg import RelativeTransformerLayer
+from espnet_cisbwe.ssi.encoders.emg_convolutional import EmgConvolutional
 from espnet_cisbwe.ssi.encoders.lips import LipBranchformer
 from espnet_cisbwe.ssi.espnet_model import SSIModel
 from espnet_cisbwe.ssi.network import SilentSpeechNetwork
@@ -64,6 +65,7 @@ def test_relative_attention_equals_a_loop():
     [
         {},
         {"video_alignment": "before"},
+        {"emg_encoder": "emg_convolutional", "emg_encoder_conf": {"width": 16, "layers": 1}},
         {"emg_encoder": "emg_transformer", "emg_encoder_conf": {"width": 16, "hidden": 8}},
         {
             "emg_encoder_conf": {
@@ -88,6 +90,18 @@ def test_padding_never_changes_a_result(changes):
     torch.testing.assert_close(
         network(streams, frames).mel[1, :23], network(alone, frames[1:]).mel[0]
     )
+
+
+def test_takes_laid_end_to_end_come_back_in_their_places():
+    encoder = EmgConvolutional(
+        2, width=8, block_widths=[4] * 4, filters=2, layers=1, kernel=3
+    ).eval()
+    emg, frames = torch.randn(3, 8 * 61, 2), torch.tensor([45, 61, 50])
+    together = encoder(emg, frames)
+    for row, found, count in zip(emg, together, frames, strict=True):
+        alone = encoder(row[None, : 8 * count], count[None])[0]
+        # Neighbours are heard for a few frames at each end.
+        torch.testing.assert_close(found[16 : count - 16], alone[16:-16])
 
 
 def test_video_does_not_drift_over_a_minute():

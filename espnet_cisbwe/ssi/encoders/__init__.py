@@ -3,6 +3,7 @@
 from espnet_cisbwe.registry import Registry
 from espnet_cisbwe.ssi.encoders.base import Encoder
 from espnet_cisbwe.ssi.encoders.emg import EmgBranchformer, EmgTransformer
+from espnet_cisbwe.ssi.encoders.emg_convolutional import EmgConvolutional
 from espnet_cisbwe.ssi.encoders.lips import LipBranchformer, SmallLipBranchformer
 
 ENCODERS: Registry[Encoder] = Registry(
@@ -10,6 +11,7 @@ ENCODERS: Registry[Encoder] = Registry(
     {
         "emg_transformer": EmgTransformer,
         "emg_branchformer": EmgBranchformer,
+        "emg_convolutional": EmgConvolutional,
         "lip_branchformer": LipBranchformer,
         "small_lip_branchformer": SmallLipBranchformer,
     },
