@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,9 @@ class Channel:
     def __init__(self, config: Config, train: bool) -> None:
         self.degradation = build_degradation(config, train)
         snrs = config.get("noise_snrs")
+        listed = isinstance(snrs, list) and all(isinstance(snr, Real) for snr in snrs)
+        if snrs is not None and not listed:
+            raise InputError(f"noise_snrs is {snrs!r}; give a list of numbers in dB, as [0, 5]")
         self.noise = (
             NoiseMixer(config.get("noise_dir"), snrs, config["fs"], train) if snrs else None
         )

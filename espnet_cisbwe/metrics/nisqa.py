@@ -29,7 +29,9 @@ def load_nisqa() -> Callable[[np.ndarray, int], float]:
     def nisqa(wave: np.ndarray, fs: int) -> float:
         try:
             return float(library.non_intrusive_speech_quality_assessment(torch.tensor(wave), fs)[0])
-        except RuntimeError:
+        except RuntimeError as error:
+            if "short" not in str(error):  # As in "too short" and "use shorter audio".
+                raise
             raise InputError("NISQA takes from 0.15 to about 50 s") from None
 
     return nisqa

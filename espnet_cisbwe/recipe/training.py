@@ -34,10 +34,6 @@ class Train(Stage):
     def check(self) -> None:
         if self.run.options.init_model:
             find_model(self.run.options.init_model).require_task(self.run.options.task)
-        config = self.run.config
-        steps = (config.get("num_iters_per_epoch") or 0) * config.get("max_epoch", 0)
-        if steps > (config.get("scheduler_conf") or {}).get("total_steps", steps):
-            raise InputError(f"{self.run.config_path}: the scheduler's total_steps must be {steps}")
 
     def outside_files(self) -> list[Path]:
         """What training reads besides the dump."""

@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 from espnet_cisbwe.bwe.degradation import FixedRate, RandomChannel, g711
-from espnet_cisbwe.bwe.examples import DEFAULTS, BWEPreprocessor
+from espnet_cisbwe.bwe.examples import DEFAULTS, BWEPreprocessor, Channel
 from espnet_cisbwe.bwe.noise import NoiseMixer
 from espnet_cisbwe.errors import InputError
 from support import SPEECH, band_db, snr
@@ -63,3 +63,10 @@ def test_only_the_crop_is_read(monkeypatch):
 def test_audio_at_another_rate_is_refused():
     with pytest.raises(InputError, match="16000 Hz, but the config has fs: 48000"):
         BWEPreprocessor(CONFIG | {"fs": 48000}, True)("a", {"speech": str(SPEECH / "john_01.flac")})
+
+
+@pytest.mark.parametrize("snrs", [5, 0, "5", ["5 dB"]])
+def test_snrs_must_be_a_list_of_numbers(snrs):
+    config = {"fs": 16000, "degradation_conf": {"input_fs": 4000}, "noise_snrs": snrs}
+    with pytest.raises(InputError, match="give a list of numbers"):
+        Channel(config, train=True)

@@ -57,8 +57,12 @@ def test_stft_equals_torchs():
     assert snr(stft.inverse(spectra, 4321), expected) > 100
 
 
+def compact():
+    return GENERATORS.build("cisbwe_compact", {"formants": True}, 48000).eval()
+
+
 def test_the_compact_generator_looks_no_further_ahead_than_it_says():
-    generator, wave = GENERATORS.build("cisbwe_compact", {}, 48000).eval(), torch.randn(1, 20480)
+    generator, wave = compact(), torch.randn(1, 20480)
     changed = torch.cat([wave[:, :10240], torch.randn(1, 10240)], 1)
     first, second = (generator(x, torch.tensor([4000.0])).wave for x in (wave, changed))
     first_difference = int(((first - second).abs() > 1e-5).nonzero()[0, 1])
@@ -67,7 +71,7 @@ def test_the_compact_generator_looks_no_further_ahead_than_it_says():
 
 
 def test_the_compact_generator_forgets_the_distant_past():
-    generator, wave = GENERATORS.build("cisbwe_compact", {}, 48000).eval(), torch.randn(1, 153600)
+    generator, wave = compact(), torch.randn(1, 153600)
     louder = torch.cat([100 * wave[:, :5120], wave[:, 5120:]], 1)
     first, second = (generator(x, torch.tensor([4000.0])).wave.detach() for x in (wave, louder))
     assert snr(first[:, -10000:], second[:, -10000:]) > 100

@@ -82,27 +82,17 @@ def long_silent_speech(scratch: Path) -> None:
 
 def scoring(scratch: Path) -> None:
     paths = sorted(SPEECH.glob("*.flac"))
-    for name, count in ("train", 8), ("valid", 2), ("test", 200):
-        utterances = [Utterance(f"u{i}", "s", str(paths[i % len(paths)])) for i in range(count)]
-        write_data_dir(scratch / "data" / name, utterances)
     options = ["--train_args", "--max_epoch 1 --num_iters_per_epoch 5"]
     options += ["--metrics", "lsd pesq stoi si_sdr si_snr nisqa"]
-    subprocess.run(
-        _recipe(scratch, *options, "--stage", 2, "--stop_stage", 6), check=True, capture_output=True
-    )
-    race(
-        {
-            "stage 7, 200 utterances, no recogniser": _recipe(
-                scratch, *options, "--stage", 7, "--stop_stage", 7
-            ),
-            "the same libraries in a loop": [
-                sys.executable,
-                Path(__file__).with_name("serial_scoring.py"),
-                scratch,
-            ],
-        },
-        1,
-    )
+    serial = [sys.executable, Path(__file__).with_name("serial_scoring.py"), scratch]
+    for tested in 100, 1000:
+        for name, count in ("train", 8), ("valid", 2), ("test", tested):
+            utterances = [Utterance(f"u{i}", "s", str(paths[i % len(paths)])) for i in range(count)]
+            write_data_dir(scratch / "data" / name, utterances)
+        prepare = _recipe(scratch, *options, "--stage", 2, "--stop_stage", 6)
+        subprocess.run(prepare, check=True, capture_output=True)
+        ours = _recipe(scratch, *options, "--stage", 7, "--stop_stage", 7)
+        race({f"stage 7, {tested:,} utterances": ours, "the same libraries in a loop": serial}, 1)
 
 
 def large_corpus(scratch: Path) -> None:

@@ -30,6 +30,10 @@ class SSIStatistics(Statistics):
     def _vocabulary_size(self) -> int:
         return self.run.config.get("vocabulary_size", 100)
 
+    def check(self) -> None:
+        if not isinstance(size := self._vocabulary_size, int):
+            raise InputError(f"{self.run.config_path}: vocabulary_size is {size!r}, not a number")
+
     def inputs(self) -> Any:
         return [super().inputs(), self._vocabulary_size]
 
