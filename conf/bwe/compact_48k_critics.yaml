@@ -1,5 +1,6 @@
 # The bundled model's second phase: all four critics. Start it with --init_model.
 base: compact_48k.yaml
+generator_conf: null # That of the starting model.
 critics:
   - {name: mrld, weight: 0.002}
   - {name: msdfa, weight: 0.002}

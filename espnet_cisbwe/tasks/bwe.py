@@ -12,7 +12,7 @@ from espnet_cisbwe.bwe.adversary import Adversary
 from espnet_cisbwe.bwe.degradation import DEGRADATIONS
 from espnet_cisbwe.bwe.espnet_model import BWEModel
 from espnet_cisbwe.bwe.examples import DEFAULTS, BWEPreprocessor
-from espnet_cisbwe.bwe.generators import GENERATORS
+from espnet_cisbwe.bwe.generators import GENERATORS, Generator
 from espnet_cisbwe.bwe.losses import ReconstructionLoss
 from espnet_cisbwe.io.config import parse_yaml
 from espnet_cisbwe.io.model_files import find_model
@@ -73,14 +73,24 @@ class BWETask(Task):
 
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> BWEModel:
-        generator = GENERATORS.build(args.generator, args.generator_conf, args.fs)
-        if args.init_model:
-            start = find_model(args.init_model)
-            start.require_task(cls.name)
-            start.load_into(generator, "generator.")
+        generator = cls._build_generator(args)
         loss = ReconstructionLoss(args.losses, generator, args.fs)
         parts = (args.fs, generator, loss, Adversary(args.critics or []))
         return call_with_conf(BWEModel, "model_conf", *parts, **args.model_conf)
+
+    @classmethod
+    def _build_generator(cls, args: argparse.Namespace) -> Generator:
+        if not args.init_model:
+            return GENERATORS.build(args.generator, args.generator_conf, args.fs)
+        start = find_model(args.init_model)
+        start.require_task(cls.name)
+        if start.config.get("generator") == args.generator:
+            # Kept in `args`, which ESPnet then writes to config.yaml for inference.
+            inherited = start.config.get("generator_conf") or {}
+            args.generator_conf = inherited | (args.generator_conf or {})
+        generator = GENERATORS.build(args.generator, args.generator_conf, args.fs)
+        start.load_into(generator, "generator.")
+        return generator
 
     @classmethod
     def build_optimizers(

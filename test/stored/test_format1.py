@@ -8,8 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+import torch
 
 from espnet_cisbwe import BandwidthExtender, SilentSpeechSynthesizer
+from espnet_cisbwe.io.model_files import find_model
+from espnet_cisbwe.tasks.bwe import BWETask
 from support import ROOT, run, snr
 
 
@@ -25,6 +28,15 @@ def stored(tmp_path, monkeypatch):
 def test_extenders_give_what_they_gave(name):
     extended = BandwidthExtender.from_pretrained(f"{name}.zip")(*soundfile.read("a.flac"), 1914)
     assert snr(extended, np.load("outputs.npz")[name]) > 60
+
+
+def test_a_fine_tune_takes_the_shape_of_its_starting_model():
+    options = ["--config", str(ROOT / "conf/bwe/finetune.yaml"), "--fs", "16000"]
+    options += ["--init_model", "bwe_compact.zip", "--generator_conf", "dropout=0.2"]
+    args = BWETask.get_parser().parse_args(options)
+    model, start = BWETask.build_model(args), find_model("bwe_compact.zip")
+    assert args.generator_conf == start.config["generator_conf"] | {"dropout": 0.2}
+    torch.testing.assert_close(model.generator.state_dict(), start.state_dict("generator."))
 
 
 def test_the_silent_speech_model_gives_what_it_gave():
