@@ -6,6 +6,8 @@ import numpy as np
 
 ROOT = Path(__file__).parents[1]
 SPEECH = ROOT / "egs2/mini/bwe1/speech"
+# A command prefix under which permissions bind even root.
+UNPRIVILEGED = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override"]
 
 
 def snr(estimate, reference):

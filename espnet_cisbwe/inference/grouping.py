@@ -2,13 +2,12 @@
 
 import contextlib
 import threading
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from espnet_cisbwe.dsp.resample import fit_length, resampled_length
+from espnet_cisbwe.dsp.resample import fit_length, resample, resampled_length
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.extender import BandwidthExtender
 from espnet_cisbwe.inference.files import Extension, start_extending
@@ -23,7 +22,7 @@ _LONGEST_SECONDS = 15
 class _Group:
     """Files that are extended together, as channels of one recording, when the first is asked for.
 
-    The generator must be causal, so that padding a file to the longest leaves it unchanged.
+    A causal generator is flushed with zeros anyway, so padding at its rate changes nothing.
     """
 
     def __init__(
@@ -35,37 +34,43 @@ class _Group:
 
     def take(self, target: Target) -> Extension:
         with self._lock:
-            by_rate = defaultdict(list)
+            files = []
             while self._unread:
                 member = self._unread.pop(0)
-                # A long or faulty file is left for its own turn.
+                # A long, full-band or faulty file is left for its own turn.
                 with contextlib.suppress(InputError):
                     if read := self._read(member):
-                        by_rate[read[0]].append((member, *read[1:]))
-            for fs, files in by_rate.items():
-                self._extend(fs, files)
+                        files.append((member, *read))
+            if files:
+                self._extend(files)
         return self._ready.pop(target, None) or start_extending(
             self._extender, target, self._cutoff
         )
 
-    def _read(self, target: Target) -> tuple[int, np.ndarray, Extension] | None:
+    def _read(self, target: Target) -> tuple[np.ndarray, Extension] | None:
+        """Its wave (samples, channels), and an extension with no blocks yet."""
         if not (isinstance(target.source, Path) or is_plain_path(target.source)):
             return None
         audio = open_audio(Path(target.source))
         if not 0 < audio.samples * audio.channels <= _LONGEST_SECONDS * audio.fs:
             return None
-        extension = Extension(audio, self._extender.cutoffs(audio, self._cutoff), iter(()))
-        return audio.fs, np.concatenate(list(audio.blocks())), extension
+        cutoffs = self._extender.cutoffs(audio, self._cutoff)
+        if np.isnan(cutoffs).any():
+            return None
+        return np.concatenate(list(audio.blocks())), Extension(audio, cutoffs, iter(()))
 
-    def _extend(self, fs: int, files: Sequence[tuple[Target, np.ndarray, Extension]]) -> None:
-        longest = max(len(wave) for _, wave, _ in files)
-        stacked = ArrayAudio(np.hstack([fit_length(wave, longest) for _, wave, _ in files]), fs)
-        cutoffs = np.concatenate([extension.cutoffs for *_, extension in files])
-        extended = np.concatenate(list(self._extender.extend(stacked, cutoffs)))
-        for target, wave, extension in files:
+    def _extend(self, files: Sequence[tuple[Target, np.ndarray, Extension]]) -> None:
+        engine, fs = self._extender.engine, self._extender.fs
+        waves = [resample(wave, found.audio.fs, engine.facts.fs) for _, wave, found in files]
+        longest = max(map(len, waves))
+        stacked = ArrayAudio(np.hstack([fit_length(w, longest) for w in waves]), engine.facts.fs)
+        cutoffs = np.concatenate([found.cutoffs for *_, found in files])
+        extended = np.concatenate(list(BandwidthExtender(engine).extend(stacked, cutoffs)))
+        for (target, source, found), wave in zip(files, waves, strict=True):
             own, extended = np.hsplit(extended, [wave.shape[1]])
-            blocks = iter([own[: resampled_length(len(wave), fs, self._extender.fs)].copy()])
-            self._ready[target] = extension._replace(blocks=blocks)
+            own = resample(own[: len(wave)], engine.facts.fs, fs)
+            own = fit_length(own, resampled_length(len(source), found.audio.fs, fs))
+            self._ready[target] = found._replace(blocks=iter([own]))
 
 
 class Groups:

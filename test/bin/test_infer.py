@@ -10,7 +10,7 @@ from espnet_cisbwe.bin.infer import main
 from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.inference.engine import OnnxEngine
 from espnet_cisbwe.io.kaldi import read_data_dir, read_scp
-from support import only_error, run, snr
+from support import UNPRIVILEGED, only_error, run, snr
 
 
 @pytest.fixture
@@ -141,6 +141,13 @@ def test_raw_pcm_streams(call, extender):
     assert snr(np.frombuffer(output, "<i2") / 32768, extender(call, 8000, 4000)) > 45
 
 
+def test_a_read_only_folder_is_one_line(call, tmp_path):
+    (folder := tmp_path / "locked").mkdir(0o555)
+    done = run(*UNPRIVILEGED, "cisbwe", "call.wav", "-o", "locked/a.wav", succeeds=False)
+    assert "locked" in only_error(done.stderr) and "Permission denied" in done.stderr
+    assert not list(folder.iterdir())
+
+
 def test_a_full_disk_leaves_nothing(call, tmp_path):
     done = run("bash", "-c", "ulimit -f 20; cisbwe call.wav -o a.wav", succeeds=False)
     assert "a.wav" in only_error(done.stderr) and files_in(tmp_path) == {"call.wav"}
@@ -170,23 +177,21 @@ def test_ctrl_c_leaves_nothing(call, tmp_path):
     assert process.returncode == 130 and files_in(tmp_path) == {"call.wav"}
 
 
-def test_files_batched_as_on_a_gpu_come_out_as_they_do_alone(call, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("output_fs", ["48000", "22050"])
+def test_batches_as_on_a_gpu_change_nothing(output_fs, call, tmp_path, monkeypatch, capsys):
     (tmp_path / "in").mkdir()
     for number, (samples, fs) in enumerate([(8000, 8000), (3001, 8000), (7000, 11025), (20, 8000)]):
         soundfile.write(f"in/{number}.wav", call[:samples], fs)
     soundfile.write("in/stereo.wav", np.stack([call, call[::-1] / 2], 1)[:6000], 8000)
     soundfile.write("in/long.wav", np.tile(call, 16), 8000)
     (tmp_path / "in/junk.wav").write_text("junk")
-    assert main(["in", "-o", "alone"]) == 1
+    assert main(["in", "-o", "alone", "--fs", output_fs]) == 1
     errors, rows, step = capsys.readouterr().err, [], OnnxEngine.step
     monkeypatch.setattr(OnnxEngine, "likes_batches", True)
     monkeypatch.setattr(OnnxEngine, "step", lambda e, x, *a: rows.append(len(x)) or step(e, x, *a))
-    assert main(["in", "-o", "batched"]) == 1
-    assert capsys.readouterr().err == errors and max(rows) == 5
+    assert main(["in", "-o", "batched", "--fs", output_fs]) == 1
+    assert capsys.readouterr().err == errors and max(rows) == 6
     assert files_in(tmp_path / "batched") == files_in(tmp_path / "alone")
     for name in files_in(tmp_path / "alone"):
         batched, alone = (soundfile.read(f"{folder}/{name}")[0] for folder in ("batched", "alone"))
-        # Padded, an abrupt end rings on in the resampler, within the generator's look-ahead.
-        assert batched.shape == alone.shape
-        np.testing.assert_allclose(batched[:-3600], alone[:-3600], atol=1e-4)
-        np.testing.assert_allclose(batched, alone, atol=0.02)
+        np.testing.assert_allclose(batched, alone, atol=1e-4, strict=True)
