@@ -119,6 +119,8 @@ class _ContainerAudio(Audio):
                     container.format.name == "mp3" and stream.start_time
                 )
                 self._exact_length = bool(stated and seconds)
+                # WebM and Matroska give a length only for the whole file.
+                seconds = seconds or (container.duration or 0) / av.time_base
                 to_float = av.AudioResampler("flt", frame_size=_BLOCK)
                 yield from self._trim(_converted(container.decode(stream), to_float), seconds)
         except (av.FFmpegError, ValueError) as error:

@@ -31,14 +31,25 @@ def test_formats_read_with_no_delay(name, options, least, speech, tmp_path):
     assert snr(open_audio(tmp_path / name).mono(), speech[:32000]) > least
 
 
-@pytest.mark.parametrize("name", ["a.m4a", "a.mp4"])
-def test_aac_loses_its_padding(name, speech, tmp_path):
-    with av.open(str(tmp_path / name), "w") as container:
-        stream = container.add_stream("aac", 16000, layout="mono")
-        frame = av.AudioFrame.from_ndarray(speech[None, :32000], "fltp", "mono")
+def encode(path, codec, sample_format, wave):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, 16000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(wave[None], sample_format, "mono")
         frame.sample_rate, frame.pts = 16000, 0
         container.mux([*stream.encode(frame), *stream.encode()])
+
+
+@pytest.mark.parametrize("name", ["a.m4a", "a.mp4"])
+def test_aac_loses_its_padding(name, speech, tmp_path):
+    encode(tmp_path / name, "aac", "fltp", speech[:32000])
     assert snr(open_audio(tmp_path / name).mono(), speech[:32000]) > 10
+
+
+@pytest.mark.parametrize("name", ["a.webm", "a.mkv"])
+def test_matroska_has_a_length(name, speech, tmp_path):
+    encode(tmp_path / name, "libopus", "flt", speech[:32000])
+    audio = open_audio(tmp_path / name)
+    assert audio.samples / audio.fs == pytest.approx(2, abs=0.05)
 
 
 @pytest.mark.parametrize("length", [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\0\xf0\xff\x7f"])
