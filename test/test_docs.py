@@ -46,6 +46,7 @@ def recipe_options():
 
 @pytest.mark.parametrize("options", sorted(set(recipe_options())))
 def test_recipe_commands_get_as_far_as_needing_data(options, tmp_path):
+    options = options.replace("rig.yaml", "small.yaml")  # The reader writes that one.
     words = [*shlex.split(options), "--stage", 4, "--stop_stage", 4]
     done = run_recipe(tmp_path, *words, succeeds=False, cwd=ROOT, NOISE=SPEECH)
     assert only_error(done.stderr).endswith("run with --stage 1")

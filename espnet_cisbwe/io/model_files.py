@@ -43,14 +43,16 @@ class ModelFiles:
         if self.config["task"] != task:
             raise InputError(f"{self.weights} is a model for {self.config['task']}, not for {task}")
 
-    def state_dict(self, prefix: str = "") -> "dict[str, Tensor]":
-        """The tensors whose names begin with `prefix`, without it."""
+    def require_weights(self) -> Path:
         if self.weights is None:
             raise InputError(f"{self.graph} is an exported model; this needs the one it came from")
-        packed = self.weights.suffix.lower() == ".zip"
-        state = read_tensors(
-            self.weights, archive_member(self.weights, "model.pth") if packed else None
-        )
+        return self.weights
+
+    def state_dict(self, prefix: str = "") -> "dict[str, Tensor]":
+        """The tensors whose names begin with `prefix`, without it."""
+        weights = self.require_weights()
+        packed = weights.suffix.lower() == ".zip"
+        state = read_tensors(weights, archive_member(weights, "model.pth") if packed else None)
         state = state.get("model", state)  # The trainer's checkpoint.pth holds more.
         return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
 

@@ -61,12 +61,18 @@ def write_sets(
     """Write a data directory for each set that has utterances, and note their language."""
     # Sets from an earlier import must not linger; those that the user made by hand may.
     imported = folder / ".imported"
-    for name in read_text(imported).split() if imported.exists() else []:
+    earlier = read_text(imported).split() if imported.exists() else []
+    filled = [name for name in sets if sets[name]]
+    if taken := [name for name in filled if name not in earlier and any((folder / name).glob("*"))]:
+        raise InputError(
+            f"stage 1 did not make {folder / taken[0]}, and will not overwrite it; "
+            "pass --stage 2 to use it, or choose another --datadir"
+        )
+    for name in earlier:
         shutil.rmtree(folder / name, ignore_errors=True)
-    write_text(imported, " ".join(name for name in sets if sets[name]))
-    for name, utterances in sets.items():
-        if utterances:
-            write(folder / name, utterances)
+    write_text(imported, " ".join(filled))
+    for name in filled:
+        write(folder / name, sets[name])
     (folder / "language").unlink(missing_ok=True)
     if language:
         write_text(folder / "language", f"{language}\n")
@@ -86,7 +92,7 @@ def write_silent_sets(
     """`write_sets` for takes, with the corpus's own phones if it has any."""
     for problem in problems:
         print(f"warning: left out {problem}", file=sys.stderr)
+    write_sets(folder, sets, language, write_takes)
     (folder / "phones.txt").unlink(missing_ok=True)
     if phones:
         write_text(folder / "phones.txt", "".join(f"{phone}\n" for phone in phones))
-    write_sets(folder, sets, language, write_takes)

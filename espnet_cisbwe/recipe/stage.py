@@ -19,7 +19,8 @@ Record = dict[str, Any]
 
 
 def fingerprint(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    plain = json.loads(json.dumps(value, default=str))  # Keys become text, and so can be sorted.
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def split_words(text: str, option: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Stage 5, as far as both tasks share it."""
 
 import shutil
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,9 @@ class Train(Stage):
 
     def check(self) -> None:
         if self.run.options.init_model:
-            find_model(self.run.options.init_model).require_task(self.run.options.task)
+            start = find_model(self.run.options.init_model)
+            start.require_weights()
+            start.require_task(self.run.options.task)
 
     def outside_files(self) -> list[Path]:
         """What training reads besides the dump."""
@@ -55,6 +58,7 @@ class Train(Stage):
                 f"{self.folder} holds a model trained with another config or other data; "
                 "name a new experiment with --tag, or delete that folder"
             )
+        self._warn_of_a_spent_schedule()
         statistics = self.run.stages[4].folder
         words: list[object] = ["--config", self.run.config_path.absolute(), "--resume", "true"]
         words += ["--output_dir", self.folder, *self.extra_arguments()]
@@ -72,6 +76,16 @@ class Train(Stage):
         # Stored now, so that an unfinished training can be resumed, or tried in stage 6.
         self.store(None)
         return 0
+
+    def _warn_of_a_spent_schedule(self) -> None:
+        epochs, schedule = (self.run.config.get(key) for key in ("max_epoch", "scheduler_conf"))
+        last = schedule.get("T_max") if isinstance(schedule, dict) else None
+        if isinstance(epochs, int) and isinstance(last, int) and epochs > last:
+            print(
+                f"warning: the learning rate reaches zero after epoch {last}, and then rises "
+                f"again; for one descent, start anew with --scheduler_conf T_max={epochs}",
+                file=sys.stderr,
+            )
 
     def model(self) -> Path:
         """The checkpoint that later stages use."""

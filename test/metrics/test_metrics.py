@@ -91,6 +91,9 @@ def test_nisqa_prefers_wideband_speech(shared, real_speech, monkeypatch):
     monkeypatch.setattr(reference_metrics.nisqa, "NISQA_DIR", str(shared / "data"))
     nisqa = load_nisqa()
     assert nisqa(real_speech, 48000) > nisqa(through_rate(real_speech, 48000, 4000), 48000) + 1
+    for samples in 480, 60 * 48000:
+        with pytest.raises(InputError, match="NISQA takes"):
+            nisqa(np.resize(real_speech, samples), 48000)
 
 
 def test_whisper_transcribes(speech):

@@ -17,7 +17,7 @@ from espnet_cisbwe import BandwidthExtender
 from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.io.kaldi import read_table
 from espnet_cisbwe.tasks.bwe import BWETask
-from support import ROOT, SPEECH, only_error, recipe_command, run, run_recipe
+from support import ROOT, SPEECH, UNPRIVILEGED, only_error, recipe_command, run, run_recipe
 
 pytestmark = pytest.mark.xdist_group("bwe_recipe")
 QUICK = ["--tag", "t", "--train-args", "--max_epoch 2 --num_iters_per_epoch 12 --batch_size 4"]
@@ -101,6 +101,30 @@ def test_a_full_disk_in_training_is_one_line(folder):
     assert not list(folder.glob("exp/*iters_per_epoch_1/*.best.pth"))
 
 
+def test_a_read_only_folder_is_one_line(folder, tmp_path):
+    (tmp_path / "dump").mkdir(0o555)
+    command = recipe_command(tmp_path, "--datadir", folder / "data", "--stage", 2)
+    assert "Permission denied" in only_error(run(*UNPRIVILEGED, *command, succeeds=False).stderr)
+    assert not list((tmp_path / "dump").iterdir())
+
+
+def test_stage_1_never_overwrites_a_data_directory_made_by_hand(tmp_path):
+    (tmp_path / "data/valid").mkdir(parents=True)
+    (scp := tmp_path / "data/valid/wav.scp").write_text("mine mine.wav\n")
+    assert "--stage 2" in only_error(run_recipe(tmp_path, succeeds=False).stderr)
+    assert scp.read_text() == "mine mine.wav\n" and not (tmp_path / "data/train").exists()
+
+
+def test_a_spent_schedule_and_a_mistyped_frequency_are_named(folder, tmp_path):
+    (config := tmp_path / "typo.yaml").write_text(
+        f"base: {ROOT / 'conf/bwe/mini.yaml'}\nlosses: {{overshoot: {{2000: 9, 8k: 1}}}}\n"
+        "scheduler: cosineannealinglr\nscheduler_conf: {T_max: 1}"
+    )
+    done = run_recipe(folder, "--stage", 5, "--train_config", config, succeeds=False)
+    warning, error = done.stderr.splitlines()
+    assert "zero after epoch 1" in warning and "overshoot is {2000: 9, '8k': 1}" in error
+
+
 @pytest.mark.parametrize("stage", [2, 3, 4, 6, 7, 8])
 def test_a_killed_stage_is_finished_by_the_same_command(stage, folder, tmp_path):
     shutil.copytree(folder / "exp", tmp_path / "exp", symlinks=True)
@@ -161,11 +185,14 @@ def test_training_stops_when_it_turns_nan(folder):
         ("--train_config none.yaml", "none.yaml does not exist"),
         ("--train_config conf/bwe/cisbwe_8k_to_48k.yaml", "recordings are at 16000 Hz"),
         ("--train_config conf/bwe/cisbwe_16k_noisy.yaml", "set NOISE"),
+        ("--init_model espnet_cisbwe/pretrained/cisbwe-48k/model.onnx", "is an exported model"),
+        ("--recipe mini/ssi1 --init_model bundled", "a model for bwe, not for ssi"),
+        ("--recipe mini/ssi1 --train_args=--vocabulary_size=many", "vocabulary_size is 'many'"),
         ("--metrics snr", "unknown metric snr"),
     ],
 )
 def test_mistakes_stop_at_once_with_one_line(options, cause, tmp_path):
-    done = run_recipe(tmp_path, *options.split(), succeeds=False, VCTK="", NOISE="")
+    done = run_recipe(tmp_path, *options.split(), succeeds=False, cwd=ROOT, VCTK="", NOISE="")
     assert cause in only_error(done.stderr)
 
 

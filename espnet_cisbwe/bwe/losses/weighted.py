@@ -37,11 +37,11 @@ class ReconstructionLoss(nn.Module):
 
     def __init__(self, weights: Mapping[str, Weight], generator: Generator, fs: int) -> None:
         super().__init__()
-        self.curves, self.fs = {name: _curve(name, w) for name, w in weights.items()}, fs
         self.stft = generator.stft if isinstance(generator, DualStream) else None
         known = self.ON_BANDS + (self.ON_SPECTRUM if self.stft else ())
-        if not weights or not set(weights) <= set(known):
-            raise InputError(f"losses: {dict(weights)}; this generator takes {', '.join(known)}")
+        if not (weights and isinstance(weights, Mapping) and set(weights) <= set(known)):
+            raise InputError(f"losses: {weights}; give weights for some of {', '.join(known)}")
+        self.curves, self.fs = {name: _curve(name, w) for name, w in weights.items()}, fs
         self.band_losses = BandLosses(fs) if set(weights) & set(self.ON_BANDS) else None
         self._weights: dict[tuple[str, int], Tensor] = {}
 
