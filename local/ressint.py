@@ -1,15 +1,16 @@
 """ReSSInt, or any lab's recordings, listed in a table. docs/own_corpus.md describes it."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 from espnet_cisbwe.bin.reporting import Parser, command
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import read_text
 from espnet_cisbwe.io.tables import read_rows
 from espnet_cisbwe.metrics.text import normalise
-from espnet_cisbwe.recipe.corpus import as_id, corpus_folder, split_by_group, write_silent_sets
+from espnet_cisbwe.recipe.corpus import as_id, corpus_folder, shuffled, write_silent_sets
 from espnet_cisbwe.ssi.takes import Take, pair_takes
 
 COLUMNS = ("id", "speaker", "session", "mode", "text")
@@ -28,7 +29,10 @@ def find_table(corpus: Path) -> Path:
     if corpus.is_dir():
         tables = [p for p in corpus.iterdir() if p.name.lower() in ("takes.csv", "takes.tsv")]
     if len(tables) != 1:
-        raise InputError(f"{corpus} must hold one takes.csv or takes.tsv; or name the table itself")
+        raise InputError(
+            f"{corpus} must hold one takes.csv or takes.tsv (from a spreadsheet, save as "
+            "CSV UTF-8); or name the table itself"
+        )
     return tables[0]
 
 
@@ -67,37 +71,48 @@ def read_takes(table: Path) -> tuple[list[Take], dict[str, str]]:
     return list(takes.values()), splits
 
 
+def as_typed(ids: Iterable[str]) -> str:
+    return ", ".join(sorted(set(map(unquote, ids))))
+
+
 def choose_speaker(takes: list[Take], wanted: str | None) -> list[Take]:
-    speakers = sorted({take.speaker for take in takes})
+    speakers = {take.speaker for take in takes}
     if wanted == "all" or (wanted is None and len(speakers) == 1):
         return takes
     if wanted is None or as_id(wanted) not in speakers:
         raise InputError(
-            f'pass --local_data_opts "--speaker X", for X in: {" ".join(speakers)} all'
+            f"there is no speaker {wanted}; " * bool(wanted)
+            + f'pass --local_data_opts "--speaker X", for X in: {as_typed(speakers)}, all'
         )
     return [take for take in takes if take.speaker == as_id(wanted)]
+
+
+def draw_sentences(takes: list[Take], spared: Collection[str] = ()) -> set[str]:
+    """A tenth of the sentences that were mouthed or, if none was, of all."""
+    mouthed = [take for take in takes if take.silent] or takes
+    candidates = shuffled(filter(None, map(sentence, mouthed)))
+    return set([name for name in candidates if name not in spared][: max(1, len(candidates) // 10)])
+
+
+def draw_sets(takes: list[Take], sessions: Sequence[str]) -> dict[str, str]:
+    """The set of each take, by its sentence."""
+    inside = [take for take in takes if take.session in sessions] or takes
+    outside = [take for take in takes if take.session not in sessions]
+    # What only the held-out sessions say could not be trained on anyway.
+    test = draw_sentences(inside) | set(map(sentence, inside)) - set(map(sentence, outside))
+    names = dict.fromkeys(test, "test") | dict.fromkeys(draw_sentences(outside, test), "valid")
+    return {take.id: names.get(sentence(take), "train") for take in takes}
 
 
 def split(
     takes: list[Take], given: dict[str, str], sessions: Sequence[str]
 ) -> dict[str, list[Take]]:
     """No test sentence is trained on, nor any take from the held-out `sessions`."""
-    if unknown := set(sessions) - {take.session for take in takes}:
-        raise InputError(f"there is no session {min(unknown)}")
-    if given:
-        sets = {
-            name: [t for t in takes if given[t.id] == name] for name in ("train", "valid", "test")
-        }
-    else:
-        # Held-out sentences should be ones that were mouthed, in the sessions to be tested.
-        mouthed = {
-            sentence(t) for t in takes if t.silent and (t.session in sessions or not sessions)
-        }
-        candidates = mouthed or set(map(sentence, takes)) - {""}
-        sets = split_by_group(
-            [t for t in takes if sentence(t) in candidates], sentence, "sentences"
-        )
-        sets["train"] += [take for take in takes if sentence(take) not in candidates]
+    known = {take.session for take in takes}
+    if unknown := set(sessions) - known:
+        raise InputError(f"there is no session {as_typed(unknown)}; there are: {as_typed(known)}")
+    names = given or draw_sets(takes, sessions)
+    sets = {name: [t for t in takes if names[t.id] == name] for name in ("train", "valid", "test")}
     trained = {sentence(take): take.id for take in sets["train"] + sets["valid"] if sentence(take)}
     if leaks := [take for take in sets["test"] if sentence(take) in trained]:
         raise InputError(
@@ -107,6 +122,8 @@ def split(
         sets = {
             n: [t for t in s if (t.session in sessions) == (n == "test")] for n, s in sets.items()
         }
+        if unused := len(takes) - sum(map(len, sets.values())):
+            print(f"{unused} takes are unused, to keep both sessions and sentences apart")
     test = sets.pop("test")
     return sets | {
         "test_silent": [take for take in test if take.silent],
@@ -131,6 +148,7 @@ def main(argv: Sequence[str]) -> None:
     paired, problems = pair_takes(takes, sentence)
     sets = split([t for t in paired if t.id in chosen], given, list(map(as_id, args.test_sessions)))
     problems = [problem for problem in problems if problem.split()[0] in chosen]
+    print(f"language: {args.language}")
     own_phones = table.with_name("phones.txt")
     phones = read_text(own_phones).split() if own_phones.exists() else []
     write_silent_sets(args.datadir, sets, problems, args.language, phones)

@@ -35,13 +35,16 @@ def as_id(name: str) -> str:
     return re.sub(r"[\s%]", lambda found: f"%{ord(found[0]):02X}", name)
 
 
+def shuffled(names: Iterable[str]) -> list[str]:
+    """The distinct names, in an order that looks random but never changes."""
+    return sorted(set(names), key=lambda name: (zlib.crc32(name.encode()), name))
+
+
 def split_by_group(
     items: Sequence[T], group: Callable[[T], str], what: str, share: float = 0.1
 ) -> dict[str, list[T]]:
     """A `share` of the groups each for `valid` and `test`, chosen by name alone."""
-    groups = sorted(
-        {group(item) for item in items}, key=lambda name: (zlib.crc32(name.encode()), name)
-    )
+    groups = shuffled(map(group, items))
     if len(groups) < 3:
         raise InputError(f"found {len(groups)} {what}, but train, valid and test need one each")
     held = max(1, int(len(groups) * share))
@@ -91,7 +94,7 @@ def write_silent_sets(
 ) -> None:
     """`write_sets` for takes, with the corpus's own phones if it has any."""
     for problem in problems:
-        print(f"warning: left out {problem}", file=sys.stderr)
+        print(f"warning: {problem}; left out", file=sys.stderr)
     write_sets(folder, sets, language, write_takes)
     (folder / "phones.txt").unlink(missing_ok=True)
     if phones:

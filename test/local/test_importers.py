@@ -94,6 +94,17 @@ def test_the_table_is_split_by_text_and_shares_sessions(imported, tmp_path):
     assert (sessions["train"], sessions["test_silent"]) == ({"1"}, {"2"})
 
 
+@pytest.mark.parametrize("modes", [["voiced"], ["voiced", "silent"]])
+def test_a_held_out_session_with_sentences_of_its_own(modes, imported, tmp_path):
+    rows = [f"{m}{n},ana,day {n % 3},{m},Frase {n},a.wav" for n in range(21) for m in modes]
+    (table := tmp_path / "t.csv").write_text(
+        "\n".join(["id,speaker,session,mode,text,audio", *rows])
+    )
+    texts = values(imported(ressint, table, "--test_sessions", "day 2", read=read_takes), "text")
+    assert texts["test_voiced"] == {f"Frase {n}" for n in range(2, 21, 3)}
+    assert (len(texts["train"]), len(texts["valid"])) == (13, 1)
+
+
 def test_a_given_split_is_checked_for_shared_text(tmp_path, capsys):
     table = write_table(tmp_path / "t.csv", lambda number: ",test" if number else ",train")
     table.write_text(table.read_text() + "\nleak,ana,1,voiced,FRASE 0.,a.wav,test")
