@@ -13,7 +13,9 @@ _SOUNDFILE = {".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff"
 _SOUNDFILE |= {".w64", ".rf64", ".sph"}
 _PYAV = {".mp3", ".m4a", ".aac", ".amr", ".wma", ".gsm", ".g722", ".3gp", ".mka"}
 _VIDEO = {".mp4", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg"}
-AUDIO_SUFFIXES = _SOUNDFILE | _PYAV | _VIDEO
+# Telephone exchanges write these with no header, at 8 kHz.
+_HEADERLESS = {".ulaw": "mulaw", ".alaw": "alaw", ".sln": "s16le"}
+AUDIO_SUFFIXES = _SOUNDFILE | _PYAV | _VIDEO | set(_HEADERLESS)
 
 _BLOCK = 1 << 16
 # Recorders that never go back to the header leave a length of zero, or one near these.
@@ -108,8 +110,10 @@ class _ContainerAudio(Audio):
     def _decode(self) -> Iterator[np.ndarray]:
         import av
 
+        raw = _HEADERLESS.get(self._path.suffix.lower())
+        options = {"sample_rate": "8000"} if raw else {}
         try:
-            with av.open(f"file:{self._path}") as container:
+            with av.open(f"file:{self._path}", format=raw, options=options) as container:
                 if not container.streams.audio:
                     raise InputError(f"{self.name} has no audio track")
                 stream = container.streams.audio[0]

@@ -45,6 +45,15 @@ def test_aac_loses_its_padding(name, speech, tmp_path):
     assert snr(open_audio(tmp_path / name).mono(), speech[:32000]) > 10
 
 
+@pytest.mark.parametrize(
+    ("name", "subtype"), [("a.ulaw", "ULAW"), ("a.ALAW", "ALAW"), ("a.sln", "PCM_16")]
+)
+def test_headerless_telephone_files(name, subtype, speech, tmp_path):
+    soundfile.write(tmp_path / name, speech, 8000, subtype, format="RAW")
+    audio = open_audio(tmp_path / name)
+    assert audio.fs == 8000 and snr(audio.mono(), speech) > 30
+
+
 @pytest.mark.parametrize("name", ["a.webm", "a.mkv"])
 def test_matroska_has_a_length(name, speech, tmp_path):
     encode(tmp_path / name, "libopus", "flt", speech[:32000])
