@@ -1,6 +1,7 @@
 """Restore speech: extend the bandwidth of recordings or, with a silent speech model,
 synthesise it from EMG and video."""
 
+import contextlib
 import sys
 import time
 from argparse import Namespace
@@ -134,7 +135,8 @@ def main(argv: Sequence[str]) -> int:
         stream_pcm(model, args)
         return 0
     if model.config["task"] == "ssi":
-        from espnet_cisbwe.inference.silent_batch import synthesis_batch
+        with contextlib.redirect_stdout(None):  # ESPnet prints that Flash Attention is absent.
+            from espnet_cisbwe.inference.silent_batch import synthesis_batch
 
         return run(synthesis_batch(model, args), args.plot)
     return run(extension_batch(model, args), args.plot)

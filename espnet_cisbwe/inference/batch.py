@@ -1,7 +1,7 @@
 """From the inputs named on a command line to a list of files to write."""
 
 from argparse import Namespace
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,12 +18,13 @@ from espnet_cisbwe.inference.files import (
 )
 from espnet_cisbwe.inference.grouping import Groups
 from espnet_cisbwe.inference.targets import (
+    Finder,
     Target,
+    find_audio,
     refuse_overwriting,
     targets_of_paths,
     targets_of_table,
 )
-from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
 from espnet_cisbwe.io.audio_output import output_format
 from espnet_cisbwe.io.files import read_text, write_text
 from espnet_cisbwe.io.kaldi import read_data_dir, read_scp, read_table, write_speakers, write_table
@@ -66,13 +67,11 @@ def named_tables(args: Namespace) -> dict[str, Path]:
     return {name: Path(path) for path, name, _ in triples}
 
 
-def plan(
-    args: Namespace, scp: Path | None, suffixes: Collection[str] = AUDIO_SUFFIXES
-) -> list[Target]:
+def plan(args: Namespace, scp: Path | None, find: Finder = find_audio) -> list[Target]:
     """Targets for the entries of `scp` or, without one, for `args.inputs`."""
     suffix = f".{args.format.lstrip('.')}"
     if scp is None:
-        targets = targets_of_paths(args.inputs, args.output, suffix, suffixes)
+        targets = targets_of_paths(args.inputs, args.output, suffix, find)
     else:
         table = read_scp(scp)
         keys = read_table(args.key_file) if args.key_file else table
@@ -116,8 +115,8 @@ def _write_data_dir(source: Path, output: Path, written: Sequence[Target]) -> No
 
 
 def extension_batch(model: ModelFiles, args: Namespace) -> Batch:
-    if args.video or args.extend:
-        raise InputError("--video and --extend need a silent speech --model")
+    if args.video or args.extend or any(path.suffix.lower() == ".npy" for path in args.inputs):
+        raise InputError("EMG, --video and --extend need a silent speech --model")
     tables = list(named_tables(args).values())
     tables += [path for path in args.inputs if path.suffix.lower() == ".scp"]
     data_dirs = [path for path in args.inputs if (path / "wav.scp").is_file()]

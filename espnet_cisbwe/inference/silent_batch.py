@@ -8,13 +8,14 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.batch import Batch, named_tables, plan, write_scp
 from espnet_cisbwe.inference.files import Outcome, Progress, reporting
 from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
-from espnet_cisbwe.inference.targets import Target
+from espnet_cisbwe.inference.targets import Finder, Target
 from espnet_cisbwe.io.audio_output import write_blocks
-from espnet_cisbwe.io.emg import EMG_SUFFIXES
+from espnet_cisbwe.io.emg import find_emg
+from espnet_cisbwe.io.files import find_files
 from espnet_cisbwe.io.kaldi import read_scp
 from espnet_cisbwe.io.model_files import ModelFiles
 from espnet_cisbwe.io.video import VIDEO_SUFFIXES
-from espnet_cisbwe.ssi.streams import STREAMS, encoded_streams
+from espnet_cisbwe.ssi.streams import STREAMS, Preparation, encoded_streams
 
 
 def _stream_of(path: Path) -> str:
@@ -34,7 +35,7 @@ def _from_tables(args: Namespace) -> dict[Target, dict[str, Path]]:
     }
 
 
-def _from_paths(args: Namespace, streams: list[str]) -> dict[Target, dict[str, Path]]:
+def _from_paths(args: Namespace, streams: list[str], find: Finder) -> dict[Target, dict[str, Path]]:
     """Files that differ only in their suffix are one recording, as is a lone pair."""
     files = [*args.inputs, *filter(None, [args.video])]
     emg = [path for path in files if _stream_of(path) == "emg"]
@@ -45,10 +46,8 @@ def _from_paths(args: Namespace, streams: list[str]) -> dict[Target, dict[str, P
         raise InputError(f"--video {args.video} must go with one EMG file")
     paired = {path.with_suffix("") for path in emg}
     leading = emg + [path for stem, path in videos.items() if stem not in paired]
-    # In a folder, a .wav is more likely the take's audio than its EMG.
-    suffixes = EMG_SUFFIXES - {".wav", ".flac"} if "emg" in streams else VIDEO_SUFFIXES
     recordings = {}
-    for target in plan(Namespace(**vars(args) | {"inputs": leading}), None, suffixes):
+    for target in plan(Namespace(**vars(args) | {"inputs": leading}), None, find):
         path = Path(target.source)
         video = videos.get(path.with_suffix("")) or ("video" in streams and _video_beside(path))
         recordings[target] = ({"video": video} if video else {}) | {_stream_of(path): path}
@@ -64,9 +63,11 @@ def synthesis_batch(model: ModelFiles, args: Namespace) -> Batch:
     if args.fs or args.cutoff or args.plot:
         raise InputError("--fs, --cutoff and --plot apply to bandwidth extension models only")
     streams = encoded_streams(model.config)
-    recordings = (
-        _from_tables(args) if args.data_path_and_name_and_type else _from_paths(args, streams)
-    )
+    find: Finder = partial(find_files, suffixes=VIDEO_SUFFIXES)
+    if "emg" in streams:
+        find = partial(find_emg, fs=Preparation(model.config).emg.fs)
+    listed = args.data_path_and_name_and_type
+    recordings = _from_tables(args) if listed else _from_paths(args, streams, find)
     synthesizer = SilentSpeechSynthesizer.from_pretrained(
         model, args.device, args.vocoder, args.vocoder_file, args.extend
     )

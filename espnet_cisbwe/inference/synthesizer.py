@@ -15,6 +15,7 @@ from espnet_cisbwe.inference.torch_engine import torch_device
 from espnet_cisbwe.io.audio import Audio
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
 from espnet_cisbwe.ssi.augmentation import centre_crop
+from espnet_cisbwe.ssi.emg import level, unit_problem
 from espnet_cisbwe.ssi.network import SilentSpeechNetwork
 from espnet_cisbwe.ssi.streams import Recording, Source
 from espnet_cisbwe.vocoder.base import Vocoder
@@ -109,6 +110,10 @@ class SilentSpeechSynthesizer:
                 f"{' and '.join(given) or 'nothing'}"
             )
         recording = Recording(self.network.preparation, emg, video, fps)
+        if emg is not None:
+            opening = recording.prepare_emg(slice(0, min(recording.frames, _WINDOW[0])))
+            if problem := unit_problem(level(opening), float(self.network.emg_scale.median())):
+                raise InputError(f"{next(iter(recording.seconds))} {problem}")
         return self.transduce_prepared(recording.prepare, recording.frames)
 
     @torch.inference_mode()

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,9 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
 from espnet_cisbwe.io.files import file_name, find_files
 from espnet_cisbwe.io.kaldi import is_plain_path
+
+# The files in a folder that a model can read.
+Finder = Callable[[Path], list[Path]]
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,12 @@ class Target:
     key: str = ""
 
 
+def find_audio(folder: Path) -> list[Path]:
+    return find_files(folder, AUDIO_SUFFIXES)
+
+
 def targets_of_paths(
-    inputs: Sequence[Path], output: Path, suffix: str, suffixes: Collection[str]
+    inputs: Sequence[Path], output: Path, suffix: str, find: Finder
 ) -> list[Target]:
     """One file to a file, or files and mirrored folders into a folder."""
     one_file = len(inputs) == 1 and not inputs[0].is_dir()
@@ -43,7 +50,7 @@ def targets_of_paths(
     for path, name in zip(inputs, names, strict=True):
         if path.is_dir():
             below = name if len(inputs) > 1 else Path()
-            found += [(f, below / f.relative_to(path)) for f in _search(path, output, suffixes)]
+            found += [(f, below / f.relative_to(path)) for f in _search(path, output, find)]
         else:
             found.append((path, name))
     # a.wav and a.mp3 side by side become a.wav.wav and a.mp3.wav.
@@ -55,11 +62,11 @@ def targets_of_paths(
     ]
 
 
-def _search(folder: Path, output: Path, suffixes: Collection[str]) -> list[Path]:
+def _search(folder: Path, output: Path, find: Finder) -> list[Path]:
     inside, results = folder.resolve(), output.resolve()
     if inside == results:
         raise InputError(f"{output} is also the input; name another folder for the output")
-    files = find_files(folder, suffixes)
+    files = find(folder)
     if results.is_relative_to(inside):  # The results of an earlier run are not inputs.
         files = [f for f in files if not f.is_relative_to(folder / results.relative_to(inside))]
     if not files:

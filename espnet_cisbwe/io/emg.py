@@ -6,8 +6,21 @@ import numpy as np
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import open_audio
+from espnet_cisbwe.io.files import find_files
 
 EMG_SUFFIXES = {".npy", ".wav", ".flac"}
+
+
+def find_emg(folder: Path, fs: float) -> list[Path]:
+    """Arrays, and audio files at the EMG's rate. Those at another are the takes' sound."""
+
+    def is_emg(path: Path) -> bool:
+        try:
+            return path.suffix.lower() == ".npy" or open_audio(path).fs == round(fs)
+        except InputError:
+            return True  # So that it is named when its turn comes.
+
+    return list(filter(is_emg, find_files(folder, EMG_SUFFIXES)))
 
 
 def read_emg(path: Path, fs: float) -> np.ndarray:

@@ -11,6 +11,19 @@ from espnet_cisbwe.errors import InputError
 SAMPLES_PER_FRAME = 8
 _SHORTEST_SECONDS = 0.1
 _HUM_SECONDS = 0.5
+# Electrodes and effort change the level several times; only a change of unit, this much.
+_LEVEL_RANGE = 100
+
+
+def level(prepared: np.ndarray) -> float:
+    """The median channel's deviation, of (samples, channels)."""
+    return float(np.median(prepared.std(0)))
+
+
+def unit_problem(found: float, usual: float) -> str | None:
+    if usual / _LEVEL_RANGE <= found <= usual * _LEVEL_RANGE:
+        return None
+    return f"has a level of {found:.2g}, where {usual:.2g} is usual; is it in the same unit?"
 
 
 @dataclass(frozen=True)

@@ -103,11 +103,16 @@ class Recording:
         rate, streams = self._settings.mel.frame_rate, {}
         start, stop = frames.start / rate, frames.stop / rate
         if self._emg is not None:
-            fs = self._settings.emg.fs
-            raw = self._emg[round(start * fs) : round((stop + _FILTER_CONTEXT_SECONDS) * fs)]
-            streams["emg"] = self._settings.emg(raw, frames.stop - frames.start, rate)
+            streams["emg"] = self.prepare_emg(frames)
         if self._video:
             fps = self._settings.video.fps
             shown = range(round(start * fps), math.ceil(stop * fps))
             streams["video"] = self._settings.video(self._video, self._boxes, shown)
         return streams
+
+    def prepare_emg(self, frames: slice) -> np.ndarray:
+        assert self._emg is not None
+        rate, fs = self._settings.mel.frame_rate, self._settings.emg.fs
+        start, stop = frames.start / rate, frames.stop / rate + _FILTER_CONTEXT_SECONDS
+        raw = self._emg[round(start * fs) : round(stop * fs)]
+        return self._settings.emg(raw, frames.stop - frames.start, rate)

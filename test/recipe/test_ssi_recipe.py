@@ -12,7 +12,7 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference import synthesizer as synthesis
 from espnet_cisbwe.io.kaldi import read_table
 from published import write_hiftnet
-from support import only_error, run_recipe
+from support import only_error, run, run_recipe
 
 pytestmark = pytest.mark.xdist_group("ssi_recipe")
 QUICK = ["--recipe", "mini/ssi1", "--tag", "t", "--local_data_opts", "--sentences 20"]
@@ -88,6 +88,19 @@ def test_listed_pairs_and_folders_make_one_output_a_take(folder, take, tmp_path)
     assert (tmp_path / "listed/a.wav").read_bytes() == (tmp_path / "found/b.wav").read_bytes()
 
 
+def test_a_folders_wav_files_are_emg_if_they_have_its_rate(folder, take, tmp_path):
+    soundfile.write(tmp_path / "emg.wav", np.load(f"{take}.npy").astype("f4"), 2048, "FLOAT")
+    soundfile.write(tmp_path / "sound.wav", np.zeros(16000), 16000)
+    words = [tmp_path, "--model", folder / "exp/ssi_t", "--vocoder", "griffin_lim"]
+    (summary,) = run("cisbwe", *words, "-o", tmp_path / "out").stdout.splitlines()
+    assert summary.startswith(f"wrote {tmp_path / 'out/emg.wav'}")
+
+
+def test_emg_in_another_unit_is_refused(take, synthesizer):
+    with pytest.raises(InputError, match="in the same unit"):
+        synthesizer(np.load(f"{take}.npy") / 1000)
+
+
 def test_stage_6_with_a_hiftnet_checkpoint(folder, take, shared, tmp_path):
     shutil.copytree(folder / "exp", tmp_path / "exp", symlinks=True)
     options = [
@@ -122,6 +135,7 @@ def test_every_fault_is_named_before_training(folder, tmp_path):
     causes = {f"silent_00{i}": cause for i, cause in enumerate(damage)}
     for key, cause in causes.items():
         np.save(corpus / f"{key}.npy", damage[cause])
+    np.save(corpus / "voiced_009.npy", np.load(corpus / "voiced_009.npy") / 1000)
     (corpus / "silent_005.mp4").write_text("not video")
     grid = corpus / "voiced_006.TextGrid"
     grid.write_text(grid.read_text().replace('"sil"', '"Q"'))
@@ -131,6 +145,7 @@ def test_every_fault_is_named_before_training(folder, tmp_path):
     )
     causes |= {"silent_005": "cannot be read as video", "voiced_006": "unknown phone 'Q'"}
     causes |= {"silent_007": "no voiced take", "voiced_008": "no alignment"}
+    causes |= {"voiced_009": "in the same unit"}
 
     options = [
         "--recipe",

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
+from safetensors import safe_open
 from safetensors.numpy import load_file, save
 
 from espnet_cisbwe.dsp.resample import resample
@@ -17,6 +18,7 @@ from espnet_cisbwe.io.files import atomic_path, file_name
 from espnet_cisbwe.io.kaldi import open_entry
 from espnet_cisbwe.recipe.dumping import Dump, Filter
 from espnet_cisbwe.recipe.stage import Record, Run, fingerprint
+from espnet_cisbwe.ssi.emg import level, unit_problem
 from espnet_cisbwe.ssi.phones import UNLABELLED, frame_phones, phone_list
 from espnet_cisbwe.ssi.streams import Preparation, Recording, check_length, common_duration
 from espnet_cisbwe.ssi.takes import Take, read_takes
@@ -67,7 +69,7 @@ class SSIDump(Dump):
         take, mel = utterance, self.settings.mel
         sources = {stream: getattr(take, stream) for stream in self.settings.streams}
         if absent := [stream for stream, source in sources.items() if source == ""]:
-            raise InputError(f"it has no {absent[0]}")
+            raise InputError(f"it has no {absent[0]}, which {self.run.config_path.name} asks for")
         audio = open_entry(take.audio)
         check_length(audio.name, audio.samples / audio.fs, LONGEST_SECONDS)
         wave = resample(audio.mono(), audio.fs, mel.fs)
@@ -102,7 +104,17 @@ class SSIDump(Dump):
 
 class SSIFilter(Filter):
     def problems(self, records: list[Record]) -> Iterator[str | None]:
-        return (record.get("problem") for record in records)
+        levels = list(map(self._emg_level, records))
+        usual = float(np.median([found for found in levels if found] or 0))
+        for record, found in zip(records, levels, strict=True):
+            unit = unit_problem(found, usual) if found else None
+            yield record.get("problem") or (unit and f"its EMG {unit}")
+
+    def _emg_level(self, record: Record) -> float | None:
+        if record.get("problem"):
+            return None
+        with safe_open(take_path(self.run, record), "numpy") as take:
+            return level(take.get_tensor("emg")) if "emg" in take.keys() else None  # noqa: SIM118
 
     def tables(self, record: Record) -> dict[str, object]:
         return {"takes.scp": take_path(self.run, record), "utt2num_frames": record["frames"]}
