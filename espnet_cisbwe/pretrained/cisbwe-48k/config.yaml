@@ -2,7 +2,7 @@ task: bwe
 format_version: 1
 fs: 48000
 generator: cisbwe_compact
-generator_conf: {dropout: 0.05}
+generator_conf: {dropout: 0.05, formants: true}
 degradation: random_channel
 degradation_conf:
   cutoffs: [900, 16500]
