@@ -1,4 +1,4 @@
-"""Make an experiment's best checkpoint the bundled model: tools/bundle.py EXPERIMENT"""
+"""Make a checkpoint, or an experiment's best, the bundled model: tools/bundle.py MODEL"""
 
 import sys
 
