@@ -2,6 +2,7 @@
 synthesise it from EMG and video."""
 
 import contextlib
+import io
 import sys
 import time
 from argparse import Namespace
@@ -135,7 +136,7 @@ def main(argv: Sequence[str]) -> int:
         stream_pcm(model, args)
         return 0
     if model.config["task"] == "ssi":
-        with contextlib.redirect_stdout(None):  # ESPnet prints that Flash Attention is absent.
+        with contextlib.redirect_stderr(io.StringIO()):  # ESPnet mentions Flash Attention.
             from espnet_cisbwe.inference.silent_batch import synthesis_batch
 
         return run(synthesis_batch(model, args), args.plot)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from espnet_cisbwe.dsp.bandwidth import LOWEST_CUTOFF, find_cutoffs
-from espnet_cisbwe.dsp.resample import PASSBAND, LiveResampler
+from espnet_cisbwe.dsp.resample import PASSBAND, LiveResampler, resampled_length
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.engine import Engine, OnnxEngine
 from espnet_cisbwe.inference.pipeline import Pipeline
@@ -73,7 +73,13 @@ class BandwidthExtender:
         """
         audio = np.asarray(audio)
         source = ArrayAudio(audio, fs)
-        extended = np.concatenate(list(self.extend(source, self.cutoffs(source, cutoff))))
+        blocks = self.extend(source, self.cutoffs(source, cutoff))
+        # Filled in place: joining the blocks would hold the output twice.
+        extended = np.empty((resampled_length(len(audio), fs, self.fs), source.channels), "f4")
+        done = 0
+        for block in blocks:
+            extended[done : done + len(block)] = block
+            done += len(block)
         return extended[:, 0] if audio.ndim == 1 else extended
 
     def stream(self, fs: int, cutoff: float | None = None, channels: int = 1) -> "Stream":

@@ -1,15 +1,17 @@
 """Measures that compare log-mel spectrograms (frames, n_mels), frame for frame."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from espnet_cisbwe.dsp.dtw import align
 from espnet_cisbwe.errors import InputError, import_extra
 
 
 def warp(estimate: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """The estimate's frame for each reference frame. Phones play no part in choosing it,
     or their accuracy would be flattered."""
+    from scipy.spatial.distance import cdist
+
+    from espnet_cisbwe.dsp.dtw import align
+
     return align(cdist(reference, estimate))
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -76,13 +77,11 @@ class Dump(Stage):
     def _check_config_keys(self) -> None:
         """Worth loading ESPnet for, when stage 5 would otherwise say it hours from now."""
         name = self.run.options.task
-        with contextlib.redirect_stdout(sys.stderr):
-            task = getattr(
-                importlib.import_module(f"espnet_cisbwe.tasks.{name}"), f"{name.upper()}Task"
-            )
-            task.get_parser().parse_args(
-                ["--config", str(self.run.config_path), *self.run.train_args]
-            )
+        # The shell reads our output, and ESPnet prints as it loads.
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            module = importlib.import_module(f"espnet_cisbwe.tasks.{name}")
+            parser = getattr(module, f"{name.upper()}Task").get_parser()
+            parser.parse_args(["--config", str(self.run.config_path), *self.run.train_args])
 
     def work(self, items: Sequence[tuple[str, Any]]) -> Iterator[Record]:
         for name, utterance in items:

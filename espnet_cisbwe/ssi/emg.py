@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import signal
+import scipy  # Its parts load on first use, which most stages never come to.
 
 from espnet_cisbwe.dsp.resample import fit_length, resample
 from espnet_cisbwe.errors import InputError
@@ -64,11 +64,13 @@ class EmgPreparation:
             if self.mains
             else []
         )
-        sections = [np.concatenate(signal.iirnotch(f, 30, self.fs)) for f in hum]
-        sections += list(signal.butter(3, self.high_pass, "highpass", fs=self.fs, output="sos"))
+        sections = [np.concatenate(scipy.signal.iirnotch(f, 30, self.fs)) for f in hum]
+        sections += list(
+            scipy.signal.butter(3, self.high_pass, "highpass", fs=self.fs, output="sos")
+        )
         margin = int(self.fs)
         padded = self._continued(emg.astype("f8"), hum, margin)
-        filtered = signal.sosfiltfilt(sections, padded, axis=0, padlen=0)[margin:-margin]
+        filtered = scipy.signal.sosfiltfilt(sections, padded, axis=0, padlen=0)[margin:-margin]
         resampled = resample(filtered.astype("f4"), self.fs, SAMPLES_PER_FRAME * frame_rate)
         return fit_length(resampled, SAMPLES_PER_FRAME * frames)
 

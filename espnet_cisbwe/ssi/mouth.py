@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy.ndimage import median_filter
 
 from espnet_cisbwe.errors import InputError, import_extra
 from espnet_cisbwe.io.video import Video
@@ -83,7 +83,7 @@ class VideoPreparation:
                 "set video_conf's crop to mouth, or to a box"
             )
         # Detections jitter by more than a mouth moves.
-        steady = median_filter(np.array(list(seen.values())), (9, 1), mode="reflect")
+        steady = scipy.ndimage.median_filter(np.array(list(seen.values())), (9, 1), mode="reflect")
         return np.stack([np.interp(times, list(seen), side) for side in steady.T], 1)
 
     def __call__(self, video: Video, boxes: np.ndarray, frames: range) -> np.ndarray:

@@ -48,9 +48,9 @@ def python_call(scratch: Path) -> None:
         wide = resample(wave, 16000, 48000)
         ours = {f"bundled model, 16 → 48 kHz, {seconds} s": partial(extender, wave, 16000)}
         race(ours | {"LavaSR's network": _eager(lavasr, wide)}, 21 if seconds == 2 else 7)
-        race(ours | {"AP-BWE": _eager(ap_bwe, wide, torch.zeros(1))}, 5 if seconds == 2 else 1)
+        race(ours | {"AP-BWE": _eager(ap_bwe, wide, torch.zeros(1))}, 21 if seconds == 2 else 1)
     race(
-        {f"bundled model, {n} s": partial(extender, speech(n, 16000), 16000) for n in (60, 600)}, 3
+        {f"bundled model, {n} s": partial(extender, speech(n, 16000), 16000) for n in (60, 600)}, 7
     )
 
 
