@@ -93,7 +93,9 @@ def test_a_folders_wav_files_are_emg_if_they_have_its_rate(folder, take, tmp_pat
     soundfile.write(tmp_path / "sound.wav", np.zeros(16000), 16000)
     words = [tmp_path, "--model", folder / "exp/ssi_t", "--vocoder", "griffin_lim"]
     done = run("cisbwe", *words, "-o", tmp_path / "out")
-    assert done.stdout.startswith(f"wrote {tmp_path / 'out/emg.wav'}") and not done.stderr
+    assert done.stdout.startswith(f"wrote {tmp_path / 'out/emg.wav'}")
+    (warning,) = done.stderr.splitlines()
+    assert "emg.wav has no video" in warning
 
 
 def test_emg_in_another_unit_is_refused(take, synthesizer):
