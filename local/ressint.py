@@ -10,7 +10,7 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import read_text
 from espnet_cisbwe.io.tables import read_rows
 from espnet_cisbwe.metrics.text import normalise
-from espnet_cisbwe.recipe.corpus import as_id, corpus_folder, shuffled, write_silent_sets
+from espnet_cisbwe.recipe.corpus import as_id, corpus_folder, held_out, write_silent_sets
 from espnet_cisbwe.ssi.takes import Take, pair_takes
 
 COLUMNS = ("id", "speaker", "session", "mode", "text")
@@ -90,8 +90,7 @@ def choose_speaker(takes: list[Take], wanted: str | None) -> list[Take]:
 def draw_sentences(takes: list[Take], spared: Collection[str] = ()) -> set[str]:
     """A tenth of the sentences that were mouthed or, if none was, of all."""
     mouthed = [take for take in takes if take.silent] or takes
-    candidates = shuffled(filter(None, map(sentence, mouthed)))
-    return set([name for name in candidates if name not in spared][: max(1, len(candidates) // 10)])
+    return held_out(filter(None, map(sentence, mouthed)), "sentences", spared=spared)
 
 
 def draw_sets(takes: list[Take], sessions: Sequence[str]) -> dict[str, str]:

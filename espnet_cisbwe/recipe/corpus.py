@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,20 +35,24 @@ def as_id(name: str) -> str:
     return re.sub(r"[\s%]", lambda found: f"%{ord(found[0]):02X}", name)
 
 
-def shuffled(names: Iterable[str]) -> list[str]:
-    """The distinct names, in an order that looks random but never changes."""
-    return sorted(set(names), key=lambda name: (zlib.crc32(name.encode()), name))
+def held_out(
+    names: Iterable[str], what: str, share: float = 0.1, spared: Collection[str] = ()
+) -> set[str]:
+    """A `share` of the distinct names, chosen by name alone from those not `spared`."""
+    drawn = sorted(set(names), key=lambda name: (zlib.crc32(name.encode()), name))
+    if len(drawn) < 3:
+        raise InputError(f"found {len(drawn)} {what}, but train, valid and test need one each")
+    return set([name for name in drawn if name not in spared][: max(1, int(len(drawn) * share))])
 
 
 def split_by_group(
     items: Sequence[T], group: Callable[[T], str], what: str, share: float = 0.1
 ) -> dict[str, list[T]]:
-    """A `share` of the groups each for `valid` and `test`, chosen by name alone."""
-    groups = shuffled(map(group, items))
-    if len(groups) < 3:
-        raise InputError(f"found {len(groups)} {what}, but train, valid and test need one each")
-    held = max(1, int(len(groups) * share))
-    names = dict.fromkeys(groups[:held], "test") | dict.fromkeys(groups[held : 2 * held], "valid")
+    """A `share` of the groups each for `valid` and `test`."""
+    groups = set(map(group, items))
+    test = held_out(groups, what, share)
+    valid = held_out(groups, what, share, spared=test)
+    names = dict.fromkeys(test, "test") | dict.fromkeys(valid, "valid")
     sets: dict[str, list[T]] = {"train": [], "valid": [], "test": []}
     for item in items:
         sets[names.get(group(item), "train")].append(item)

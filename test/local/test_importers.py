@@ -105,6 +105,13 @@ def test_a_held_out_session_with_sentences_of_its_own(modes, imported, tmp_path)
     assert (len(texts["train"]), len(texts["valid"])) == (13, 1)
 
 
+def test_too_few_sentences_to_split_are_refused(tmp_path, capsys):
+    rows = "".join(f"\nv{n},ana,1,voiced,Frase {n % 2},a.wav" for n in range(6))
+    (table := tmp_path / "t.csv").write_text(f"id,speaker,session,mode,text,audio{rows}")
+    assert ressint.main([str(tmp_path / "data"), "--table", str(table)]) == 1
+    assert "found 2 sentences" in only_error(capsys.readouterr().err)
+
+
 def test_a_given_split_is_checked_for_shared_text(tmp_path, capsys):
     table = write_table(tmp_path / "t.csv", lambda number: ",test" if number else ",train")
     table.write_text(table.read_text() + "\nleak,ana,1,voiced,FRASE 0.,a.wav,test")
