@@ -14,10 +14,10 @@ from tqdm import tqdm
 
 from espnet_cisbwe import __version__
 from espnet_cisbwe.bin.reporting import Parser, command
+from espnet_cisbwe.command.batch import Batch, extension_batch
+from espnet_cisbwe.command.extension import Outcome, plot_outcome, process_all
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.inference.batch import Batch, extension_batch
 from espnet_cisbwe.inference.extender import BandwidthExtender
-from espnet_cisbwe.inference.files import Outcome, plot_outcome, process_all
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
 
 
@@ -137,7 +137,7 @@ def main(argv: Sequence[str]) -> int:
         return 0
     if model.config["task"] == "ssi":
         with contextlib.redirect_stderr(io.StringIO()):  # ESPnet mentions Flash Attention.
-            from espnet_cisbwe.inference.silent_batch import synthesis_batch
+            from espnet_cisbwe.command.synthesis import synthesis_batch
 
         return run(synthesis_batch(model, args), args.plot)
     return run(extension_batch(model, args), args.plot)

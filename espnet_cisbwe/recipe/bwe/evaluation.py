@@ -8,8 +8,6 @@ import numpy as np
 
 from espnet_cisbwe.bwe.examples import Channel, fixed_rng
 from espnet_cisbwe.inference.extender import BandwidthExtender
-from espnet_cisbwe.inference.files import start_extending, write_extension
-from espnet_cisbwe.inference.targets import Target
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio
 from espnet_cisbwe.metrics.extension import METRICS, ExtensionScorer
@@ -34,8 +32,8 @@ class BWEInfer(Infer):
                 wave, record["rms"], record["bandwidth"], fixed_rng(record["id"])
             )
             write_audio(self.path(record, "input"), narrow, extender.fs)
-            target = Target(self.path(record, "input"), self.path(record, "output"))
-            write_extension(extender, target, start_extending(extender, target, cutoff))
+            extended = extender(narrow, extender.fs, cutoff)
+            write_audio(self.path(record, "output"), extended, extender.fs)
             yield record | {"cutoff": round(cutoff)}
 
 

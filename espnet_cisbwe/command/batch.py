@@ -6,25 +6,25 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.inference.engine import available_threads
-from espnet_cisbwe.inference.extender import BandwidthExtender
-from espnet_cisbwe.inference.files import (
+from espnet_cisbwe.command.conversions import (
+    Conversion,
+    Finder,
+    find_audio,
+    refuse_overwriting,
+    targets_of_paths,
+    targets_of_table,
+)
+from espnet_cisbwe.command.extension import (
     Extension,
     Outcome,
     Progress,
     start_extending,
     write_extension,
 )
-from espnet_cisbwe.inference.grouping import Groups
-from espnet_cisbwe.inference.targets import (
-    Finder,
-    Target,
-    find_audio,
-    refuse_overwriting,
-    targets_of_paths,
-    targets_of_table,
-)
+from espnet_cisbwe.command.grouping import Groups
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.inference.engine import available_threads
+from espnet_cisbwe.inference.extender import BandwidthExtender
 from espnet_cisbwe.io.audio_output import output_format
 from espnet_cisbwe.io.files import read_text, write_text
 from espnet_cisbwe.io.kaldi import read_data_dir, read_scp, read_table, write_speakers, write_table
@@ -51,11 +51,11 @@ _KEPT_TABLES = (
 class Batch:
     """`process` writes one target; `finish` is told of those that were written."""
 
-    targets: Sequence[Target]
+    targets: Sequence[Conversion]
     output: Path
     fs: int
-    process: Callable[[Target, Progress], Outcome]
-    finish: Callable[[Sequence[Target]], None]
+    process: Callable[[Conversion, Progress], Outcome]
+    finish: Callable[[Sequence[Conversion]], None]
     workers: int = 1
 
 
@@ -67,7 +67,7 @@ def named_tables(args: Namespace) -> dict[str, Path]:
     return {name: Path(path) for path, name, _ in triples}
 
 
-def plan(args: Namespace, scp: Path | None, find: Finder = find_audio) -> list[Target]:
+def plan(args: Namespace, scp: Path | None, find: Finder = find_audio) -> list[Conversion]:
     """Targets for the entries of `scp` or, without one, for `args.inputs`."""
     suffix = f".{args.format.lstrip('.')}"
     if scp is None:
@@ -87,12 +87,12 @@ def plan(args: Namespace, scp: Path | None, find: Finder = find_audio) -> list[T
     return targets
 
 
-def write_scp(output: Path, written: Sequence[Target]) -> None:
+def write_scp(output: Path, written: Sequence[Conversion]) -> None:
     if written[0].key:
         write_table(output / "wav.scp", {t.key: t.output.absolute() for t in written})
 
 
-def _write_data_dir(source: Path, output: Path, written: Sequence[Target]) -> None:
+def _write_data_dir(source: Path, output: Path, written: Sequence[Conversion]) -> None:
     """Copy the tables, less the rows of any recording that was skipped."""
     utterances, done = read_data_dir(source), {target.key for target in written}
     kept = [u for u in utterances if (u.segment[0] if u.segment else u.id) in done]
@@ -135,11 +135,13 @@ def extension_batch(model: ModelFiles, args: Namespace) -> Batch:
     extender = BandwidthExtender.from_pretrained(
         model, args.device, args.fs, min(cores // workers, 4) or 1
     )
-    start: Callable[[Target], Extension] = partial(start_extending, extender, cutoff=args.cutoff)
+    start: Callable[[Conversion], Extension] = partial(
+        start_extending, extender, cutoff=args.cutoff
+    )
     if extender.engine.likes_batches:
         start = Groups(extender, targets, args.cutoff)
 
-    def process(target: Target, progress: Progress) -> Outcome:
+    def process(target: Conversion, progress: Progress) -> Outcome:
         return write_extension(extender, target, start(target), progress, args.subtype)
 
     return Batch(targets, args.output, extender.fs, process, finish, workers)

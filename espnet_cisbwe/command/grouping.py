@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from espnet_cisbwe.command.conversions import Conversion
+from espnet_cisbwe.command.extension import Extension, start_extending
 from espnet_cisbwe.dsp.resample import fit_length, resample, resampled_length
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.extender import BandwidthExtender
-from espnet_cisbwe.inference.files import Extension, start_extending
-from espnet_cisbwe.inference.targets import Target
 from espnet_cisbwe.io.audio import ArrayAudio, open_audio
 from espnet_cisbwe.io.kaldi import is_plain_path
 
@@ -26,13 +26,13 @@ class _Group:
     """
 
     def __init__(
-        self, extender: BandwidthExtender, targets: Sequence[Target], cutoff: float | None
+        self, extender: BandwidthExtender, targets: Sequence[Conversion], cutoff: float | None
     ) -> None:
         self._extender, self._unread, self._cutoff = extender, list(targets), cutoff
-        self._ready: dict[Target, Extension] = {}
+        self._ready: dict[Conversion, Extension] = {}
         self._lock = threading.Lock()
 
-    def take(self, target: Target) -> Extension:
+    def take(self, target: Conversion) -> Extension:
         with self._lock:
             files = []
             while self._unread:
@@ -47,7 +47,7 @@ class _Group:
             self._extender, target, self._cutoff
         )
 
-    def _read(self, target: Target) -> tuple[np.ndarray, Extension] | None:
+    def _read(self, target: Conversion) -> tuple[np.ndarray, Extension] | None:
         """Its wave (samples, channels), and an extension with no blocks yet."""
         if not (isinstance(target.source, Path) or is_plain_path(target.source)):
             return None
@@ -59,7 +59,7 @@ class _Group:
             return None
         return np.concatenate(list(audio.blocks())), Extension(audio, cutoffs, iter(()))
 
-    def _extend(self, files: Sequence[tuple[Target, np.ndarray, Extension]]) -> None:
+    def _extend(self, files: Sequence[tuple[Conversion, np.ndarray, Extension]]) -> None:
         engine, fs = self._extender.engine, self._extender.fs
         waves = [resample(wave, found.audio.fs, engine.facts.fs) for _, wave, found in files]
         longest = max(map(len, waves))
@@ -77,12 +77,12 @@ class Groups:
     """`start_extending` for listed targets. Groups follow the list, so runs repeat exactly."""
 
     def __init__(
-        self, extender: BandwidthExtender, targets: Sequence[Target], cutoff: float | None
+        self, extender: BandwidthExtender, targets: Sequence[Conversion], cutoff: float | None
     ) -> None:
-        self._groups: dict[Target, _Group] = {}
+        self._groups: dict[Conversion, _Group] = {}
         for start in range(0, len(targets), _GROUP_FILES):
             members = targets[start : start + _GROUP_FILES]
             self._groups |= dict.fromkeys(members, _Group(extender, members, cutoff))
 
-    def __call__(self, target: Target) -> Extension:
+    def __call__(self, target: Conversion) -> Extension:
         return self._groups[target].take(target)

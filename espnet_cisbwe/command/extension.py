@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from espnet_cisbwe.command.conversions import Conversion
 from espnet_cisbwe.dsp.resample import resample, resampled_length
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.extender import BandwidthExtender
-from espnet_cisbwe.inference.targets import Target
 from espnet_cisbwe.io.audio import Audio, open_audio
 from espnet_cisbwe.io.audio_output import write_blocks
 from espnet_cisbwe.io.kaldi import open_entry
@@ -25,7 +25,7 @@ Progress = Callable[[float], object]
 class Outcome:
     """What became of a target. `cutoffs` is NaN for a channel that was left as it was."""
 
-    target: Target
+    target: Conversion
     seconds: float = 0.0
     cutoffs: np.ndarray = field(default_factory=lambda: np.zeros(0))
     clipped: int = 0
@@ -41,7 +41,7 @@ def reporting(
         yield block
 
 
-def open_source(target: Target) -> Audio:
+def open_source(target: Conversion) -> Audio:
     source = target.source
     return open_audio(source) if isinstance(source, Path) else open_entry(source)
 
@@ -55,7 +55,7 @@ class Extension(NamedTuple):
 
 
 def start_extending(
-    extender: BandwidthExtender, target: Target, cutoff: float | None = None
+    extender: BandwidthExtender, target: Conversion, cutoff: float | None = None
 ) -> Extension:
     audio = open_source(target)
     cutoffs = extender.cutoffs(audio, cutoff)
@@ -64,7 +64,7 @@ def start_extending(
 
 def write_extension(
     extender: BandwidthExtender,
-    target: Target,
+    target: Conversion,
     extension: Extension,
     progress: Progress = lambda share: None,
     subtype: str | None = None,
@@ -99,8 +99,8 @@ def plot_outcome(outcome: Outcome) -> None:
 
 
 def process_all(
-    process: Callable[[Target, Progress], Outcome],
-    targets: Sequence[Target],
+    process: Callable[[Conversion, Progress], Outcome],
+    targets: Sequence[Conversion],
     workers: int,
     progress: Progress,
 ) -> Iterator[Outcome]:
@@ -112,7 +112,7 @@ def process_all(
             raise InputError("interrupted")
         progress(share)
 
-    def attempt(target: Target) -> Outcome:
+    def attempt(target: Conversion) -> Outcome:
         try:
             return process(target, report)
         except InputError as error:

@@ -4,11 +4,11 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
+from espnet_cisbwe.command.batch import Batch, named_tables, plan, write_scp
+from espnet_cisbwe.command.conversions import Conversion, Finder
+from espnet_cisbwe.command.extension import Outcome, Progress, reporting
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.inference.batch import Batch, named_tables, plan, write_scp
-from espnet_cisbwe.inference.files import Outcome, Progress, reporting
 from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
-from espnet_cisbwe.inference.targets import Finder, Target
 from espnet_cisbwe.io.audio_output import write_blocks
 from espnet_cisbwe.io.emg import find_emg
 from espnet_cisbwe.io.files import find_files
@@ -22,7 +22,7 @@ def _stream_of(path: Path) -> str:
     return "video" if path.suffix.lower() in VIDEO_SUFFIXES else "emg"
 
 
-def _from_tables(args: Namespace) -> dict[Target, dict[str, Path]]:
+def _from_tables(args: Namespace) -> dict[Conversion, dict[str, Path]]:
     tables = named_tables(args)
     if not set(tables) <= set(STREAMS):
         raise InputError("name the tables emg and video, as in emg.scp,emg,npy")
@@ -35,7 +35,9 @@ def _from_tables(args: Namespace) -> dict[Target, dict[str, Path]]:
     }
 
 
-def _from_paths(args: Namespace, streams: list[str], find: Finder) -> dict[Target, dict[str, Path]]:
+def _from_paths(
+    args: Namespace, streams: list[str], find: Finder
+) -> dict[Conversion, dict[str, Path]]:
     """Files that differ only in their suffix are one recording, as is a lone pair."""
     files = [*args.inputs, *filter(None, [args.video])]
     emg = [path for path in files if _stream_of(path) == "emg"]
@@ -72,7 +74,7 @@ def synthesis_batch(model: ModelFiles, args: Namespace) -> Batch:
         model, args.device, args.vocoder, args.vocoder_file, args.extend
     )
 
-    def process(target: Target, progress: Progress) -> Outcome:
+    def process(target: Conversion, progress: Progress) -> Outcome:
         sources = recordings[target]
         mel = synthesizer.transduce(sources.get("emg"), sources.get("video")).mel
         outcome = Outcome(target, len(mel) / synthesizer.network.preparation.mel.frame_rate)

@@ -17,7 +17,7 @@ Finder = Callable[[Path], list[Path]]
 
 
 @dataclass(frozen=True)
-class Target:
+class Conversion:
     """`source` is a file or, as a string, a `wav.scp` value listed under `key`."""
 
     source: Path | str
@@ -31,7 +31,7 @@ def find_audio(folder: Path) -> list[Path]:
 
 def targets_of_paths(
     inputs: Sequence[Path], output: Path, suffix: str, find: Finder
-) -> list[Target]:
+) -> list[Conversion]:
     """One file to a file, or files and mirrored folders into a folder."""
     one_file = len(inputs) == 1 and not inputs[0].is_dir()
     if not output.is_dir() and (
@@ -39,7 +39,7 @@ def targets_of_paths(
     ):
         if not one_file:
             raise InputError(f"{output} names one file, but there are many inputs; name a folder")
-        return [Target(inputs[0], output)]
+        return [Conversion(inputs[0], output)]
 
     inputs = list({os.path.abspath(path): path for path in inputs}.values())
     names = [Path(Path(os.path.abspath(path)).name) for path in inputs]
@@ -56,7 +56,7 @@ def targets_of_paths(
     # a.wav and a.mp3 side by side become a.wav.wav and a.mp3.wav.
     stems = Counter(str(name.with_suffix("")).lower() for _, name in found)
     return [
-        Target(path, output / f"{name.with_suffix('') if unique else name}{suffix}")
+        Conversion(path, output / f"{name.with_suffix('') if unique else name}{suffix}")
         for path, name in found
         for unique in [stems[str(name.with_suffix("")).lower()] == 1]
     ]
@@ -74,14 +74,14 @@ def _search(folder: Path, output: Path, find: Finder) -> list[Path]:
     return files
 
 
-def targets_of_table(table: Mapping[str, str], output: Path, suffix: str) -> list[Target]:
-    return [Target(v, output / "wav" / file_name(k, suffix), k) for k, v in table.items()]
+def targets_of_table(table: Mapping[str, str], output: Path, suffix: str) -> list[Conversion]:
+    return [Conversion(v, output / "wav" / file_name(k, suffix), k) for k, v in table.items()]
 
 
-def refuse_overwriting(targets: Sequence[Target]) -> None:
+def refuse_overwriting(targets: Sequence[Conversion]) -> None:
     """Stop before any work if an output is an input, by whatever link, or is named twice."""
     read = {_identity(path) for target in targets for path in _files_read(target.source)} - {None}
-    written: dict[Path, Target] = {}
+    written: dict[Path, Conversion] = {}
     for target in targets:
         if _identity(target.output) in read:
             raise InputError(f"{target.output} is an input; name another output")
