@@ -92,7 +92,8 @@ def report(
             waves[name] = BandwidthExtender(engine, case.fs)(case.narrow, case.narrow_fs)
         for name, wave in waves.items():
             wave = fit_length(wave, len(case.reference))
-            scores[name].append(scorer(wave, case.reference, case.fs, case.text))
+            cutoff = case.narrow_fs / 2
+            scores[name].append(scorer(wave, case.reference, case.fs, case.text, cutoff=cutoff))
     columns = {
         name: [[s[m] for s in found] for m in scorer.metrics] for name, found in scores.items()
     }

@@ -5,13 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from espnet_cisbwe.dsp.resample import PASSBAND, through_rate
+from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.metrics import signal
 from espnet_cisbwe.metrics.nisqa import load_nisqa
 from espnet_cisbwe.metrics.recognisers import Recogniser
 from espnet_cisbwe.metrics.scores import Score, attempt, on_first_use
 from espnet_cisbwe.metrics.text import transcript_scores
 
-METRICS = ("lsd", "pesq", "stoi", "si_sdr", "si_snr", "nisqa", "wer", "cer")
+METRICS = ("lsd", "pesq", "stoi", "si_sdr", "si_snr", "nisqa", "visqol", "level", "wer", "cer")
+
+
+def _level(
+    wave: np.ndarray, reference: np.ndarray, fs: int, cutoff: float | None, bandwidth: float
+) -> float:
+    if cutoff is None:
+        raise InputError("the input's cut-off is not known")
+    return signal.level(wave, reference, fs, cutoff, bandwidth)
 
 
 class ExtensionScorer:
@@ -26,8 +35,12 @@ class ExtensionScorer:
         fs: int,
         text: str | None = None,
         bandwidth: float | None = None,
+        cutoff: float | None = None,
     ) -> dict[str, Score]:
-        """Score `wave` (samples,). Nothing above the reference's `bandwidth` counts."""
+        """Score `wave` (samples,). Nothing above the reference's `bandwidth` counts.
+
+        `cutoff` is the frequency in Hz at which the model's input ended, which `level` needs.
+        """
         share = 2 * bandwidth / fs if bandwidth else 1.0
         pair = wave, reference
         if share < 1:
@@ -40,6 +53,8 @@ class ExtensionScorer:
             "si_sdr": (signal.si_sdr, wave, reference),
             "si_snr": (signal.si_snr, wave, reference),
             "nisqa": (self.nisqa, wave, fs),
+            "visqol": (signal.visqol, wave, reference, fs),
+            "level": (_level, *pair, fs, cutoff, bandwidth or fs / 2),
         }
         scores: dict[str, Score] = {}
         for name, measure in measures.items():

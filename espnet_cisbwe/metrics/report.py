@@ -16,6 +16,8 @@ _LABELS = {
     "si_sdr": "SI-SDR ↑",
     "si_snr": "SI-SNR ↑",
     "nisqa": "NISQA-MOS ↑",
+    "visqol": "ViSQOL ↑",
+    "level": "Level, dB (0 is best)",
     "wer": "WER ↓",
     "cer": "CER ↓",
     "mel_l1": "Mel L1 ↓",

@@ -4,10 +4,12 @@ import json
 import librosa
 import numpy as np
 import pytest
+import soundfile
 import torch
+import visqol
 from torchmetrics.functional import audio as reference_metrics
 
-from espnet_cisbwe.dsp.resample import through_rate
+from espnet_cisbwe.dsp.resample import resample, through_rate
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.kaldi import read_table
 from espnet_cisbwe.metrics import signal
@@ -44,6 +46,31 @@ def test_si_sdr_and_si_snr_equal_torchmetrics(speech):
     assert signal.si_snr(noisy, speech) == pytest.approx(expected, abs=0.01)
 
 
+def test_visqol_equals_its_package_on_files_at_any_rate(speech, tmp_path):
+    narrow = through_rate(speech, 16000, 4000)
+    soundfile.write(tmp_path / "narrow.wav", narrow, 16000, "FLOAT")
+    meter = visqol.VisqolApi()
+    meter.create(mode="speech", use_lattice_model=False)
+    expected = meter.measure(str(SPEECH / "cori_02.flac"), str(tmp_path / "narrow.wav")).moslqo
+    assert 1 < expected < 4.5
+    assert signal.visqol(narrow, speech, 16000) == pytest.approx(expected, abs=1e-3)
+    at_48k = [resample(wave, 16000, 48000) for wave in (narrow, speech)]
+    assert signal.visqol(*at_48k, 48000) == pytest.approx(expected, abs=0.1)
+
+
+def test_level_measures_only_the_octave_above_the_cutoff():
+    time = np.arange(16000) / 16000
+    below, inside, higher, above = np.sin(2 * np.pi * np.outer([1000, 2500, 3500, 6000], time))
+    reference = below + inside + higher + above
+    output = 2 * below + 0.1 * inside + 0.5 * higher + 3 * above
+    score = ExtensionScorer(["level"], None, None)
+    whole = score(output, reference, 16000, cutoff=2000)["level"][0]
+    assert whole == pytest.approx(10 * np.log10((0.1**2 + 0.5**2) / 2), abs=0.05)
+    limited = score(output, reference, 16000, bandwidth=3000, cutoff=2000)["level"][0]
+    assert limited == pytest.approx(-20, abs=0.5)
+    assert "nothing above" in score(output, reference, 16000, bandwidth=3000, cutoff=3000)["level"]
+
+
 def test_scores_stop_at_the_references_bandwidth(speech):
     score = ExtensionScorer(["lsd", "pesq", "stoi"], None, None)
     cut = through_rate(speech, 16000, 12000)
@@ -56,6 +83,7 @@ def test_what_cannot_be_measured_has_a_reason(speech):
     score = ExtensionScorer([m for m in METRICS if m != "nisqa"], None, None)
     found = score(speech[9000:11000], speech[9000:11000], 16000)
     assert "1/4 of a second" in found["pesq"] and "0.4 s" in found["stoi"]
+    assert "1 s of speech" in found["visqol"] and "cut-off" in found["level"]
     assert found["wer"] == found["cer"] == "no transcript"
 
 

@@ -12,7 +12,7 @@ from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio
 from espnet_cisbwe.metrics.extension import METRICS, ExtensionScorer
 from espnet_cisbwe.metrics.scores import Scores
-from espnet_cisbwe.metrics.signal import LSD_DEFINITION
+from espnet_cisbwe.metrics.signal import LEVEL_DEFINITION, LSD_DEFINITION
 from espnet_cisbwe.recipe.bwe.data import dumped_audio, settings
 from espnet_cisbwe.recipe.evaluation import Infer, Score
 from espnet_cisbwe.recipe.stage import Record
@@ -54,7 +54,9 @@ class BWEScore(Score):
         waves, fs = self._waves(record), settings(self.run)["fs"]
         reference = waves.pop("reference")
         return {
-            system: self._scorer(wave, reference, fs, record["text"], record["bandwidth"])
+            system: self._scorer(
+                wave, reference, fs, record["text"], record["bandwidth"], record["cutoff"]
+            )
             for system, wave in waves.items()
         }
 
@@ -68,6 +70,8 @@ class BWEScore(Score):
         cutoffs = sorted({record["cutoff"] for record in records})
         span = f"{cutoffs[0]}" + f" to {cutoffs[-1]}" * (len(cutoffs) > 1)
         notes = [f"Inputs are cut off at {span} Hz; outputs are at {fs} Hz.", LSD_DEFINITION]
+        if "level" in self.metrics:
+            notes.append(LEVEL_DEFINITION)
         if limited := sum(record["bandwidth"] < fs // 2 for record in records):
             notes.append(f"{limited} references are band-limited, and are scored only that far.")
         return notes
