@@ -1,8 +1,12 @@
 """Reading audio in blocks: soundfile for its own formats, PyAV for all others."""
 
 import re
+import tempfile
+import weakref
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import soundfile
@@ -27,12 +31,14 @@ class Audio:
 
     Attributes:
         samples: Its length; for a compressed file, perhaps only an estimate.
+        notes: Sentences that the user should be told, such as that a track was left unread.
     """
 
     name: str
     fs: int
     channels: int
     samples: int
+    notes: tuple[str, ...] = ()
 
     def _decode(self) -> Iterator[np.ndarray]:
         raise NotImplementedError
@@ -51,6 +57,34 @@ class Audio:
     def mono(self) -> np.ndarray:
         """All of it, with the channels averaged: (samples,)."""
         return np.concatenate([block.mean(1) for block in self.blocks()])
+
+    def segment(self, start: int, stop: int | None = None) -> np.ndarray:
+        """Read a part of the recording without holding the rest in memory.
+
+        Keep the recording open between segments: a compressed file is decoded only once.
+
+        Args:
+            start: The first sample.
+            stop: The sample after the last one, or None for the end of the recording.
+
+        Returns:
+            Float32 (samples, channels). It is shorter than asked, or empty, where the
+            recording ends before `stop`.
+        """
+        sample_bytes = self.channels * np.dtype("f4").itemsize
+        self._decoded_copy.seek(start * sample_bytes)
+        size = -1 if stop is None else max(0, stop - start) * sample_bytes
+        content = bytearray(self._decoded_copy.read(size))
+        return np.frombuffer(content, "f4").reshape(-1, self.channels)
+
+    @cached_property
+    def _decoded_copy(self) -> IO[bytes]:
+        """All the samples in a temporary file, since few codecs can seek to an exact sample."""
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        for block in self.blocks():
+            file.write(block.tobytes())
+        return file
 
 
 class ArrayAudio(Audio):
@@ -100,8 +134,9 @@ class _SoundFileAudio(Audio):
 
 
 class _ContainerAudio(Audio):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, headerless_fs: int | None) -> None:
         self._path, self.name = path, str(path)
+        self._headerless_fs = headerless_fs or 8000
         self.fs = self.channels = self.samples = 0
         self._exact_length = False
         if next(self._decode(), None) is None:
@@ -111,7 +146,7 @@ class _ContainerAudio(Audio):
         import av
 
         raw = _HEADERLESS.get(self._path.suffix.lower())
-        options = {"sample_rate": "8000"} if raw else {}
+        options = {"sample_rate": str(self._headerless_fs)} if raw else {}
         try:
             with av.open(f"file:{self._path}", format=raw, options=options) as container:
                 if not container.streams.audio:
@@ -155,7 +190,8 @@ def _converted(frames: Iterator, converter) -> Iterator:  # type: ignore[no-unty
     yield from converter.resample(None)
 
 
-def open_audio(path: Path) -> Audio:
+def open_audio(path: Path, fs: int | None = None) -> Audio:
+    """Open a recording. `fs` is the rate of a headerless file; other files state their own."""
     if not path.is_file():
         raise InputError(f"{path} does not exist")
     if path.stat().st_size == 0:
@@ -168,4 +204,4 @@ def open_audio(path: Path) -> Audio:
                 return audio
         except soundfile.LibsndfileError:
             pass  # A codec that libsndfile lacks, or another format under this name.
-    return _ContainerAudio(path)
+    return _ContainerAudio(path, fs)

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import uuid
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,8 +58,24 @@ def read_json(path: Path) -> Any:
 
 
 def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Sorted files below `folder` with these suffixes in any case, hidden ones aside."""
-    found = []
+    """List, in order, the files below `folder` that have one of these lower-case suffixes.
+
+    The case of a file's suffix does not matter. Hidden files and folders are left out.
+    """
+    return sorted(path for path in _visible_files(folder) if path.suffix.lower() in suffixes)
+
+
+def count_other_files(folder: Path, suffixes: Collection[str]) -> Counter[str]:
+    """Count the files that `find_files` passes over, by lower-case suffix.
+
+    Files without a suffix are counted under the empty string, and hidden ones not at all.
+    """
+    found = (path.suffix.lower() for path in _visible_files(folder))
+    return Counter(suffix for suffix in found if suffix not in suffixes)
+
+
+def _visible_files(folder: Path) -> Iterator[Path]:
+    """Walk through `folder`, following links unless they lead to a folder already seen."""
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         visited.add(os.path.realpath(parent))
@@ -67,12 +84,9 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
             for name in folders
             if not name.startswith(".") and os.path.realpath(Path(parent, name)) not in visited
         )
-        found += [
-            Path(parent, name)
-            for name in names
-            if not name.startswith(".") and Path(name).suffix.lower() in suffixes
-        ]
-    return sorted(found)
+        for name in names:
+            if not name.startswith("."):
+                yield Path(parent, name)
 
 
 def file_state(path: Path) -> tuple[int, int] | None:

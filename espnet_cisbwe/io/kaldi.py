@@ -56,22 +56,27 @@ def write_table(path: Path, table: Mapping[str, object]) -> None:
     write_text(path, "".join(f"{key} {table[key]}\n" for key in sorted(table)))
 
 
+def is_command(entry: str) -> bool:
+    """Tell whether opening this `wav.scp` value runs a command."""
+    return entry.endswith("|")
+
+
 def is_plain_path(entry: str) -> bool:
     """False for Kaldi's `command |` and `archive:offset`."""
     return not re.search(r"(\||:\d+)$", entry)
 
 
-def open_entry(entry: str) -> Audio:
+def open_entry(entry: str, fs: int | None = None) -> Audio:
     """A `wav.scp` value: a file, a pipe or a place in an archive."""
     if is_plain_path(entry):
-        return open_audio(Path(entry))
+        return open_audio(Path(entry), fs)
     import kaldiio
 
     try:
-        fs, samples = kaldiio.load_mat(entry)
+        stored_fs, samples = kaldiio.load_mat(entry)
     except Exception as error:  # kaldiio lets through whatever its parsers raise.
         raise InputError(f"{entry} gave no audio: {error or type(error).__name__}") from None
-    return ArrayAudio(samples, fs, entry)
+    return ArrayAudio(samples, stored_fs, entry)
 
 
 def _read_segments(

@@ -104,3 +104,13 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_blocks(tmp_path / "a.wav", blocks(), 8000, 1)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.ogg", "a.mp3"])
+def test_segments_are_slices_of_the_whole(name, speech, tmp_path):
+    stereo = np.stack([speech[:32000], speech[:32000][::-1]], axis=1)
+    soundfile.write(tmp_path / name, np.tile(stereo, (3, 1)), 16000)
+    audio = open_audio(tmp_path / name)
+    whole = np.concatenate(list(audio.blocks()))
+    for start, stop in (70000, 71000), (5, 70000), (90000, None), (95000, 99000), (99000, None):
+        np.testing.assert_array_equal(audio.segment(start, stop), whole[start:stop])
