@@ -8,7 +8,7 @@ from pathlib import Path
 
 import own_audio
 import vctk
-from espnet_cisbwe.bin.reporting import Parser, command
+from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.io.kaldi import Utterance
 from espnet_cisbwe.recipe.corpus import corpus_folder, write_sets
 

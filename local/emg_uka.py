@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from espnet_cisbwe.bin.reporting import Parser, command
+from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.alignments import Interval, write_phones

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from espnet_cisbwe.bin.reporting import Parser, command
+from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.io.kaldi import Utterance, read_table
 from espnet_cisbwe.recipe.corpus import split_by_group, write_sets
 

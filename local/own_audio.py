@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from espnet_cisbwe.bin.reporting import Parser, command
+from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES, open_audio
 from espnet_cisbwe.io.files import find_files, read_text

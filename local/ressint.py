@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
-from espnet_cisbwe.bin.reporting import Parser, command
+from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import read_text
 from espnet_cisbwe.io.tables import read_rows

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import istft, stft
 
-from espnet_cisbwe.bin.reporting import Parser, command
+from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.io.alignments import write_phones
 from espnet_cisbwe.io.audio_output import write_audio
 from espnet_cisbwe.io.files import atomic_path, write_text

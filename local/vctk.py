@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from espnet_cisbwe.bin.reporting import Parser, command
+from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.download import download, unpack
 from espnet_cisbwe.io.files import find_files, read_text

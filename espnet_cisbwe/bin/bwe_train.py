@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from espnet_cisbwe.bin.reporting import command
+from espnet_cisbwe.command_line import command
 from espnet_cisbwe.tasks.bwe import BWETask
 
 

@@ -13,9 +13,9 @@ import numpy as np
 from tqdm import tqdm
 
 from espnet_cisbwe import __version__
-from espnet_cisbwe.bin.reporting import Parser, command
 from espnet_cisbwe.command.batch import Batch, extension_batch
 from espnet_cisbwe.command.extension import Outcome, plot_outcome, process_all
+from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.extender import BandwidthExtender
 from espnet_cisbwe.io.model_files import ModelFiles, find_model

@@ -6,7 +6,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from espnet_cisbwe.bin.reporting import Parser, command
+from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.recipe.options import add_options
 from espnet_cisbwe.recipe.stage import Run, split_words
