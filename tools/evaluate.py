@@ -19,8 +19,8 @@ from espnet_cisbwe.io.audio import ArrayAudio, open_audio
 from espnet_cisbwe.io.kaldi import read_data_dir
 from espnet_cisbwe.metrics.extension import ExtensionScorer
 from espnet_cisbwe.metrics.recognisers import load_recogniser
-from espnet_cisbwe.metrics.report import label, markdown_table, with_interval
-from espnet_cisbwe.metrics.scores import on_first_use, pool
+from espnet_cisbwe.metrics.report import comparison_table
+from espnet_cisbwe.metrics.scores import on_first_use
 
 RATE_PAIRS = (4000, 16000), (8000, 16000), (8000, 48000), (16000, 48000), (24000, 48000)
 # Commands that turn in.wav into out.*, as other people's narrowband files come about.
@@ -94,21 +94,8 @@ def report(
             wave = fit_length(wave, len(case.reference))
             cutoff = case.narrow_fs / 2
             scores[name].append(scorer(wave, case.reference, case.fs, case.text, cutoff=cutoff))
-    columns = {
-        name: [[s[m] for s in found] for m in scorer.metrics] for name, found in scores.items()
-    }
-    rows = [["", *map(label, scorer.metrics)]]
-    rows += [[name, *(with_interval(pool(c)) for c in found)] for name, found in columns.items()]
-    names = list(columns)
-    for i, after in enumerate(names):
-        for before in names[:i]:
-            changes = map(pool, columns[after], columns[before])
-            rows.append([f"{after} - {before}", *(with_interval(c, "+") for c in changes)])
-    print(
-        f"\n{title}, {len(scores['input'])} utterances\n\n{markdown_table(rows)}",
-        end="",
-        flush=True,
-    )
+    table = comparison_table(scores, scorer.metrics, every_pair=True)
+    print(f"\n{title}, {len(scores['input'])} utterances\n\n{table}", end="", flush=True)
 
 
 def report_seam(cases: Sequence[Case], model: str) -> None:

@@ -9,7 +9,7 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.metrics import signal
 from espnet_cisbwe.metrics.nisqa import load_nisqa
 from espnet_cisbwe.metrics.recognisers import Recogniser
-from espnet_cisbwe.metrics.scores import Score, attempt, on_first_use
+from espnet_cisbwe.metrics.scores import Measurement, attempt, on_first_use
 from espnet_cisbwe.metrics.text import transcript_scores
 
 METRICS = ("lsd", "pesq", "stoi", "si_sdr", "si_snr", "nisqa", "visqol", "level", "wer", "cer")
@@ -36,7 +36,7 @@ class ExtensionScorer:
         text: str | None = None,
         bandwidth: float | None = None,
         cutoff: float | None = None,
-    ) -> dict[str, Score]:
+    ) -> dict[str, Measurement]:
         """Score `wave` (samples,). Nothing above the reference's `bandwidth` counts.
 
         `cutoff` is the frequency in Hz at which the model's input ended, which `level` needs.
@@ -56,7 +56,7 @@ class ExtensionScorer:
             "visqol": (signal.visqol, wave, reference, fs),
             "level": (_level, *pair, fs, cutoff, bandwidth or fs / 2),
         }
-        scores: dict[str, Score] = {}
+        scores: dict[str, Measurement] = {}
         for name, measure in measures.items():
             if name in self.metrics:
                 scores |= attempt([name], *measure)

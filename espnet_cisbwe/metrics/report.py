@@ -7,7 +7,7 @@ from pathlib import Path
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import write_json, write_text
-from espnet_cisbwe.metrics.scores import Estimate, Score, Scores, pool, reasons_missing
+from espnet_cisbwe.metrics.scores import Estimate, Measurement, Scores, pool, reasons_missing
 
 _LABELS = {
     "lsd": "LSD ↓",
@@ -59,7 +59,7 @@ class TestSetReport:
             for system in first
         }
 
-    def column(self, system: str, metric: str) -> list[Score]:
+    def column(self, system: str, metric: str) -> list[Measurement]:
         return [scores[system][metric] for scores in self.utterances.values()]
 
     def means(self) -> dict[str, dict[str, float]]:
@@ -124,29 +124,54 @@ def write_reports(folder: Path, reports: Mapping[str, TestSetReport], notes: Seq
     return text.rstrip()
 
 
+def comparison_table(
+    systems: Mapping[str, Sequence[Mapping[str, Measurement]]],
+    metrics: Sequence[str],
+    every_pair: bool = False,
+) -> str:
+    """Return a Markdown table with a row for each system, and then rows of paired differences.
+
+    Args:
+        systems: For each system, the scores of each utterance by metric. All systems must list
+            the same utterances in the same order.
+        metrics: The table's columns.
+        every_pair: Compare each system with every earlier one, instead of only with the first.
+    """
+
+    def column(system: str, metric: str) -> list[Measurement]:
+        return [scores.get(metric, "not scored") for scores in systems[system]]
+
+    rows = [["", *map(label, metrics)]]
+    names = list(systems)
+    for name in names:
+        estimates = [pool(column(name, metric)) for metric in metrics]
+        rows.append([name, *map(with_interval, estimates)])
+    for position, after in enumerate(names[1:], 1):
+        earlier = names[:position] if every_pair else names[:1]
+        for before in earlier:
+            changes = [pool(column(after, metric), column(before, metric)) for metric in metrics]
+            rows.append([f"{after} - {before}", *(with_interval(c, "+") for c in changes)])
+    return markdown_table(rows)
+
+
 def comparison(experiments: Mapping[str, Mapping[str, Mapping[str, Scores]]]) -> str:
     """Markdown tables of the outputs of several experiments, on the utterances that they share.
 
     Args:
         experiments: name -> test set -> utterance -> scores.
     """
-    (first, sets), *others = experiments.items()
+    sets = next(iter(experiments.values()))
     text = ""
     for name, utterances in sets.items():
         shared = [u for u in utterances if all(u in e.get(name, ()) for e in experiments.values())]
         if not shared:
             continue
         metrics = list(utterances[shared[0]]["output"])
-        columns = {
-            key: [[scores[name][u]["output"].get(m, "not scored") for u in shared] for m in metrics]
+        outputs = {
+            key: [scores[name][utterance]["output"] for utterance in shared]
             for key, scores in experiments.items()
         }
-        rows = [["", *map(label, metrics)]]
-        rows += [[key, *(with_interval(pool(c)) for c in found)] for key, found in columns.items()]
-        for key, _ in others:
-            changes = map(pool, columns[key], columns[first])
-            rows.append([f"{key} - {first}", *(with_interval(change, "+") for change in changes)])
-        text += f"\n## {name}: {len(shared)} utterances\n\n{markdown_table(rows)}"
+        text += f"\n## {name}: {len(shared)} utterances\n\n{comparison_table(outputs, metrics)}"
     if not text:
         raise InputError("these experiments share no test utterances")
     return text

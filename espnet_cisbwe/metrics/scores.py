@@ -12,9 +12,9 @@ from espnet_cisbwe.errors import InputError
 T = TypeVar("T")
 
 # A total and the count that it is pooled over (1 for a plain mean), or why there is none.
-Score = Sequence[float] | str
+Measurement = Sequence[float] | str
 # One utterance: system -> metric -> score.
-Scores = dict[str, dict[str, Score]]
+Scores = dict[str, dict[str, Measurement]]
 
 
 class Estimate(NamedTuple):
@@ -26,7 +26,9 @@ class Estimate(NamedTuple):
     utterances: int
 
 
-def attempt(names: Iterable[str], measure: Callable[..., Any], *args: Any) -> dict[str, Score]:
+def attempt(
+    names: Iterable[str], measure: Callable[..., Any], *args: Any
+) -> dict[str, Measurement]:
     """Scores from `measure`, which returns a number, or a score for each of `names`."""
     try:
         result = measure(*args)
@@ -54,7 +56,9 @@ def on_first_use(load: Callable[[], Callable[..., T]]) -> Callable[..., T]:
     return call
 
 
-def pool(scores: Sequence[Score], minus: Sequence[Score] | None = None) -> Estimate | None:
+def pool(
+    scores: Sequence[Measurement], minus: Sequence[Measurement] | None = None
+) -> Estimate | None:
     """Pool a metric over utterances or, given `minus`, its paired difference from that."""
     columns = [scores] if minus is None else [scores, minus]
     rows = [row for row in zip(*columns, strict=True) if not any(isinstance(s, str) for s in row)]
@@ -72,5 +76,5 @@ def pool(scores: Sequence[Score], minus: Sequence[Score] | None = None) -> Estim
     return Estimate(statistic(table), float(low), float(high), len(table))
 
 
-def reasons_missing(scores: Sequence[Score]) -> Counter[str]:
+def reasons_missing(scores: Sequence[Measurement]) -> Counter[str]:
     return Counter(score for score in scores if isinstance(score, str))

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 
 from espnet_cisbwe.errors import InputError, import_extra
-from espnet_cisbwe.metrics.scores import Score, attempt
+from espnet_cisbwe.metrics.scores import Measurement, attempt
 
 
 @functools.cache
@@ -41,7 +41,7 @@ def error_counts(
 
 def transcript_scores(
     metrics: Sequence[str], transcribe: Callable[[], str], text: str | None, language: str | None
-) -> dict[str, Score]:
+) -> dict[str, Measurement]:
     """Those of `wer` and `cer` that are among `metrics`."""
     names = [name for name in ("wer", "cer") if name in metrics]
     if not (names and text):

@@ -12,8 +12,7 @@ from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio, write_blocks
 from espnet_cisbwe.io.files import atomic_path
 from espnet_cisbwe.metrics import spectrogram
-from espnet_cisbwe.metrics.scores import Score as UtteranceScore
-from espnet_cisbwe.metrics.scores import Scores, attempt
+from espnet_cisbwe.metrics.scores import Measurement, Scores, attempt
 from espnet_cisbwe.metrics.text import transcript_scores
 from espnet_cisbwe.recipe.evaluation import Infer, Score
 from espnet_cisbwe.recipe.ssi.data import take_path
@@ -74,7 +73,7 @@ class SSIScore(Score):
         infer = cast(Infer, self.run.stages[6])
         return {system: open_audio(infer.path(record, system)).mono() for system in infer.systems}
 
-    def _frame_scores(self, estimate: dict, take: dict, silent: bool) -> dict[str, UtteranceScore]:
+    def _frame_scores(self, estimate: dict, take: dict, silent: bool) -> dict[str, Measurement]:
         if silent:
             chosen = spectrogram.warp(estimate["mel"], take["mel"])
             estimate = {name: frames[chosen] for name, frames in estimate.items()}
