@@ -9,21 +9,22 @@ from typing import TYPE_CHECKING
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config, parse_config, read_config
+from espnet_cisbwe.io.migrations import FORMAT_VERSION, migrate
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parents[1] / "pretrained"
 DEFAULT_MODEL = "cisbwe-48k"
 _LARGEST_MEMBER = 4 << 30
 
 
-@dataclass(frozen=True)
+@dataclass
 class ModelFiles:
     """A model's config, and where its weights are.
 
     Attributes:
+        config: The training config, migrated to the current format.
         weights: A checkpoint, a safetensors file or a packed archive.
         graph: The same model exported to ONNX, if there is one.
     """
@@ -33,11 +34,7 @@ class ModelFiles:
     graph: Path | None = None
 
     def __post_init__(self) -> None:
-        source = self.weights or self.graph
-        if "task" not in self.config:
-            raise InputError(f"the config of {source} was not written by espnet_cisbwe's training")
-        if self.config.get("format_version", 0) > FORMAT_VERSION:
-            raise InputError(f"{source} is in a newer format; upgrade espnet_cisbwe")
+        self.config = migrate(self.config, self.weights or self.graph)
 
     def require_task(self, task: str) -> None:
         if self.config["task"] != task:
@@ -155,5 +152,5 @@ def find_model(name: str | Path | None = None, config: Path | None = None) -> Mo
         text = archive_member(path, "config.yaml").decode(errors="replace")
         return ModelFiles(parse_config(text, path), path)
     if path.suffix.lower() == ".onnx":
-        return ModelFiles({"task": "bwe"}, None, path)
+        return ModelFiles({"task": "bwe", "format_version": FORMAT_VERSION}, None, path)
     return ModelFiles(read_config(config or path.parent / "config.yaml"), path)

@@ -9,20 +9,28 @@ from espnet2.utils.nested_dict_action import NestedDictAction
 from espnet2.utils.types import str_or_none
 
 from espnet_cisbwe.bwe.adversary import Adversary
+from espnet_cisbwe.bwe.critics import CRITICS
 from espnet_cisbwe.bwe.degradation import DEGRADATIONS
 from espnet_cisbwe.bwe.espnet_model import BWEModel
-from espnet_cisbwe.bwe.examples import DEFAULTS, BWEPreprocessor
-from espnet_cisbwe.bwe.generators import GENERATORS, Generator
+from espnet_cisbwe.bwe.examples import DEFAULTS, Augmentation, BWEPreprocessor
+from espnet_cisbwe.bwe.generators import GENERATORS
 from espnet_cisbwe.bwe.losses import ReconstructionLoss
-from espnet_cisbwe.io.config import parse_yaml
-from espnet_cisbwe.io.model_files import find_model
+from espnet_cisbwe.io.config import Config, parse_yaml
 from espnet_cisbwe.registry import call_with_conf
 from espnet_cisbwe.tasks.common import Task, class_choices
+from espnet_cisbwe.tasks.resolving import fill_choice, fill_defaults, fill_section
 from espnet_cisbwe.tasks.trainer import GuardedGANTrainer
+
+
+def _named_critics(config: Config) -> dict[str, Config]:
+    """Return the entries of `critics` by name. `Adversary` reports any that are malformed."""
+    entries = [entry for entry in config.get("critics") or [] if isinstance(entry, dict)]
+    return {str(entry["name"]): entry for entry in entries if "name" in entry}
 
 
 class BWETask(Task):
     name = "bwe"
+    network_parts = ("generator",)
     num_optimizers = 2
     trainer = GuardedGANTrainer
     class_choices_list = (
@@ -72,25 +80,34 @@ class BWETask(Task):
         return ("bandwidth", "rms")
 
     @classmethod
+    def fill_in_defaults(cls, config: Config) -> None:
+        fill_choice(config, "generator", GENERATORS)
+        fill_choice(config, "degradation", DEGRADATIONS)
+        fill_choice(config, "eval_degradation", DEGRADATIONS)
+        for name, critic in _named_critics(config).items():
+            critic.setdefault("weight", 1.0)
+            fill_defaults(critic, "conf", CRITICS.find(name))
+        fill_defaults(config, "augmentation_conf", Augmentation)
+        fill_defaults(config, "model_conf", BWEModel)
+
+    @classmethod
+    def inherit_from_resumed(cls, config: Config, resumed: Config) -> None:
+        super().inherit_from_resumed(config, resumed)
+        earlier = _named_critics(resumed)
+        for name, critic in _named_critics(config).items():
+            if name in earlier:
+                critic.setdefault("weight", earlier[name]["weight"])
+                fill_section(critic, "conf", earlier[name]["conf"])
+
+    @classmethod
     def build_model(cls, args: argparse.Namespace) -> BWEModel:
-        generator = cls._build_generator(args)
+        start = cls.resolve_arguments(args)
+        generator = GENERATORS.build(args.generator, args.generator_conf, args.fs)
+        if start:
+            start.load_into(generator, "generator.")
         loss = ReconstructionLoss(args.losses, generator, args.fs)
         parts = (args.fs, generator, loss, Adversary(args.critics or []))
         return call_with_conf(BWEModel, "model_conf", *parts, **args.model_conf)
-
-    @classmethod
-    def _build_generator(cls, args: argparse.Namespace) -> Generator:
-        if not args.init_model:
-            return GENERATORS.build(args.generator, args.generator_conf, args.fs)
-        start = find_model(args.init_model)
-        start.require_task(cls.name)
-        if start.config.get("generator") == args.generator:
-            # Kept in `args`, which ESPnet then writes to config.yaml for inference.
-            inherited = start.config.get("generator_conf") or {}
-            args.generator_conf = inherited | (args.generator_conf or {})
-        generator = GENERATORS.build(args.generator, args.generator_conf, args.fs)
-        start.load_into(generator, "generator.")
-        return generator
 
     @classmethod
     def build_optimizers(

@@ -1,16 +1,20 @@
 """What both tasks add to ESPnet's: inheriting configs, plugin choices and model versions."""
 
 import argparse
+from abc import abstractmethod
 from pathlib import Path
 from typing import Any, NoReturn
 
 from espnet2.tasks.abs_task import AbsTask
+from espnet2.train.abs_espnet_model import AbsESPnetModel
 from espnet2.train.class_choices import ClassChoices
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.config import read_config
-from espnet_cisbwe.io.model_files import FORMAT_VERSION
+from espnet_cisbwe.io.config import Config, read_config
+from espnet_cisbwe.io.migrations import FORMAT_VERSION, migrate
+from espnet_cisbwe.io.model_files import ModelFiles, find_model
 from espnet_cisbwe.registry import Registry
+from espnet_cisbwe.tasks.resolving import inherit
 
 
 def class_choices(registry: Registry, default: str | None, name: str = "") -> ClassChoices:
@@ -36,7 +40,17 @@ class _ConfigParser(argparse.ArgumentParser):
 
 
 class Task(AbsTask):
+    """The base of our ESPnet tasks.
+
+    Attributes:
+        name: The value of `task` in a saved config.
+        network_parts: The choices whose arguments a model takes from its `--init_model`.
+        starting_files: The options that name files which are read only to begin a training.
+    """
+
     name: str
+    network_parts: tuple[str, ...]
+    starting_files: tuple[str, ...] = ("init_model",)
 
     @classmethod
     def get_parser(cls) -> argparse.ArgumentParser:
@@ -54,3 +68,67 @@ class Task(AbsTask):
             choices.add_arguments(parser)
         parser.set_defaults(num_att_plot=0, use_matplotlib=False, keep_nbest_models=1)
         return parser
+
+    @classmethod
+    @abstractmethod
+    def fill_in_defaults(cls, config: Config) -> None:
+        """Write the default of every constructor argument that `config` lacks into it."""
+
+    @classmethod
+    def inherit_from_resumed(cls, config: Config, resumed: Config) -> None:
+        """Complete `config` from the saved config of the training that it continues."""
+        sections = [key for key in resumed if key.endswith("_conf") and key in config]
+        inherit(config, resumed, [key.removesuffix("_conf") for key in sections])
+
+    @classmethod
+    def resolve_arguments(cls, args: argparse.Namespace) -> ModelFiles | None:
+        """Write every constructor argument into `args`, which ESPnet saves as config.yaml.
+
+        An argument that the user left out comes from the training that is being resumed,
+        or else from the starting model, or else from the constructor's default.
+
+        Returns:
+            The model that `--init_model` names, if any.
+        """
+        config = migrate(vars(args), args.config)
+        if args.resume and args.output_dir:
+            folder = Path(args.output_dir)
+            saved = folder / "config.yaml"
+            if saved.exists() and (folder / "checkpoint.pth").exists():
+                cls.inherit_from_resumed(config, migrate(read_config(saved), saved))
+        start = None
+        if args.init_model:
+            start = find_model(args.init_model)
+            start.require_task(cls.name)
+            inherit(config, start.config, cls.network_parts)
+        cls.fill_in_defaults(config)
+        vars(args).update(config)
+        return start
+
+    @classmethod
+    def build_model_from_file(
+        cls,
+        config_file: Path | str | None = None,
+        model_file: Path | str | None = None,
+        device: str = "cpu",
+    ) -> tuple[AbsESPnetModel, argparse.Namespace]:
+        """Rebuild a trained model, and return it with its arguments.
+
+        Unlike ESPnet's version, this needs none of the files that the training began with,
+        runs no code from the checkpoint, and refuses weights that do not fit.
+
+        Args:
+            config_file: The training's config.yaml; by default, the one beside `model_file`.
+            model_file: The weights. Without them, the model is as it was before training.
+            device: Where to put the model.
+        """
+        if model_file is None:
+            return super().build_model_from_file(config_file, None, device)
+        files = find_model(Path(model_file), Path(config_file) if config_file else None)
+        files.require_task(cls.name)
+        args = argparse.Namespace(**files.config)
+        for option in ("config", "output_dir", *cls.starting_files):
+            setattr(args, option, None)
+        model = cls.build_model(args)
+        files.load_into(model)
+        return model.to(device), args

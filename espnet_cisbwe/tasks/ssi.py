@@ -9,21 +9,28 @@ from espnet2.utils.nested_dict_action import NestedDictAction
 from espnet2.utils.types import str_or_none
 
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.files import read_json
-from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.registry import call_with_conf
+from espnet_cisbwe.ssi.augmentation import Augmentation
+from espnet_cisbwe.ssi.emg import EmgPreparation
 from espnet_cisbwe.ssi.encoders import ENCODERS
 from espnet_cisbwe.ssi.encoders.lips import LipBranchformer
 from espnet_cisbwe.ssi.espnet_model import SSIModel
 from espnet_cisbwe.ssi.examples import SSIPreprocessor
+from espnet_cisbwe.ssi.mouth import VideoPreparation
 from espnet_cisbwe.ssi.network import SilentSpeechNetwork
 from espnet_cisbwe.ssi.phones import UNLABELLED
 from espnet_cisbwe.tasks.common import Task, class_choices
+from espnet_cisbwe.tasks.resolving import fill_choice, fill_defaults
 from espnet_cisbwe.tasks.trainer import GuardedTrainer
+from espnet_cisbwe.vocoder.mel import Mel
 
 
 class SSITask(Task):
     name = "ssi"
+    network_parts = ("emg_encoder", "video_encoder")
+    starting_files = ("init_model", "lip_checkpoint", "statistics")
     num_optimizers = 1
     trainer = GuardedTrainer
     class_choices_list = (
@@ -68,14 +75,24 @@ class SSITask(Task):
         return ("units",)
 
     @classmethod
+    def fill_in_defaults(cls, config: Config) -> None:
+        for stream, preparation in (("emg", EmgPreparation), ("video", VideoPreparation)):
+            fill_choice(config, f"{stream}_encoder", ENCODERS)
+            # An empty section with no encoder means that the stream is not used.
+            if config[f"{stream}_conf"] or config[f"{stream}_encoder"]:
+                fill_defaults(config, f"{stream}_conf", preparation)
+        fill_defaults(config, "mel_conf", Mel)
+        fill_defaults(config, "augmentation_conf", Augmentation)
+        fill_defaults(config, "model_conf", SSIModel)
+
+    @classmethod
     def build_model(cls, args: argparse.Namespace) -> SSIModel:
+        start = cls.resolve_arguments(args)
         statistics = read_json(Path(args.statistics)) if args.statistics else {}
         for key in {"phones", "units"} & set(statistics):
             setattr(args, key, statistics[key])  # So that config.yaml has them.
         network = SilentSpeechNetwork(vars(args))
-        if args.init_model:
-            start = find_model(args.init_model)
-            start.require_task(cls.name)
+        if start:
             start.load_into(network, "network.")
         elif args.lip_checkpoint:
             lips = dict(network.encoders).get("video")

@@ -1,10 +1,6 @@
 """format1.zip holds what release 0.1.0 wrote: three tiny packed models with their outputs,
 and each task's dump of one utterance. It is never regenerated."""
 
-import os
-import shutil
-from pathlib import Path
-
 import numpy as np
 import pytest
 import soundfile
@@ -14,14 +10,6 @@ from espnet_cisbwe import BandwidthExtender, SilentSpeechSynthesizer
 from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.tasks.bwe import BWETask
 from support import ROOT, run, snr
-
-
-@pytest.fixture(autouse=True)
-def stored(tmp_path, monkeypatch):
-    shutil.unpack_archive(Path(__file__).with_name("format1.zip"), tmp_path)
-    monkeypatch.chdir(tmp_path)
-    for source in tmp_path.glob("a.*"):
-        os.utime(source, (0, 0))  # A dump remembers when its sources last changed.
 
 
 @pytest.mark.parametrize("name", ["bwe_compact", "bwe_published"])

@@ -1,0 +1,182 @@
+"""Brings the config of a saved model up to the current format.
+
+Format 1, of releases 0.1.0 and 0.2.0, saved only the arguments that the user had written.
+Format 2 saves every argument, so that a later change of a default cannot alter a model.
+
+The tables below record what the omitted arguments were in format 1. They are history:
+do not edit them when a constructor changes. If a constructor gains an argument, add here
+the value that gives the old behaviour.
+"""
+
+import copy
+
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.config import Config
+
+FORMAT_VERSION = 2
+
+_GENERATORS_1: dict[str, Config] = {
+    "cisbwe": {
+        "width": 512,
+        "blocks": 2,
+        "heads": 8,
+        "span": 100,
+        "dropout": 0.1,
+        "n_fft": 1024,
+        "hop": 80,
+        "window": 320,
+    },
+    "cisbwe_compact": {
+        "hop": 512,
+        "bands": 80,
+        "width": 96,
+        "blocks": 2,
+        "heads": 2,
+        "span": 32,
+        "future": 5,
+        "dropout": 0.0,
+        "formants": False,
+    },
+    "ap_bwe": {"width": 512, "blocks": 8, "n_fft": 1024, "hop": 80, "window": 320},
+}
+_DEGRADATIONS_1: dict[str, Config] = {
+    "random_channel": {"common_rates": [], "common": 0.5, "telephone": 0.1},
+}
+_CRITICS_1: dict[str, Config] = {
+    "mrld": {
+        "windows": [64, 128, 256, 512, 1024],
+        "dimension": 4,
+        "delay": 1,
+        "horizon": 4,
+        "theiler": 8,
+        "batch_norm": True,
+    },
+    "msdfa": {
+        "scales": [100, 200, 300, 500, 600],
+        "map_size": 10,
+        "relative": True,
+        "batch_norm": True,
+    },
+    "mrad": {"sizes": [512, 1024, 2048], "channels": 64, "exponent": 1.0},
+    "mrpd": {"sizes": [512, 1024, 2048], "channels": 64},
+    "mpd": {"periods": [2, 3, 5, 7, 11], "max_channels": 1024},
+}
+_CRITIC_WEIGHT_1 = 1.0
+_BWE_SECTIONS_1: dict[str, Config] = {
+    "model_conf": {"critic_samples": None, "bfloat16": False},
+    "augmentation_conf": {"speed": 0.0, "equaliser_db": 0.0},
+}
+
+_ENCODERS_1: dict[str, Config] = {
+    "emg_transformer": {
+        "width": 768,
+        "layers": 6,
+        "heads": 8,
+        "hidden": 3072,
+        "reach": 99,
+        "dropout": 0.2,
+    },
+    "emg_branchformer": {
+        "width": 768,
+        "block_widths": [768, 768, 768],
+        "block_kernel": 3,
+        "spectrum_size": None,
+        "layers": 6,
+        "heads": 8,
+        "hidden": 3072,
+        "kernel": 31,
+        "dropout": 0.1,
+    },
+    "emg_convolutional": {
+        "width": 128,
+        "block_widths": [32, 48, 64, 96],
+        "filters": 96,
+        "layers": 4,
+        "kernel": 15,
+        "dropout": 0.2,
+    },
+    "lip_branchformer": {"tailored": False, "dropout": 0.1},
+    "small_lip_branchformer": {
+        "width": 128,
+        "channels": [16, 32, 64],
+        "layers": 3,
+        "heads": 2,
+        "hidden": 384,
+        "kernel": 15,
+        "dropout": 0.1,
+    },
+}
+_STREAMS_1: dict[str, Config] = {
+    "emg": {"fs": 2048, "channels": 8, "mains": 50, "high_pass": 2.0},
+    "video": {"crop": "face", "fps": 25, "size": 96},
+}
+_SSI_SECTIONS_1: dict[str, Config] = {
+    "mel_conf": {"fs": 22050, "n_fft": 1024, "hop": 256, "n_mels": 80, "fmin": 0, "fmax": 8000},
+    "model_conf": {
+        "phone_weight": 2.5,
+        "ctc_weight": 2.5,
+        "stream_dropout": 0.0,
+        "bfloat16": False,
+    },
+    "augmentation_conf": {
+        "mask_seconds": 0.0,
+        "speed": 0.0,
+        "emg_gain_db": 0.0,
+        "emg_mixing": 0.0,
+        "flip": False,
+    },
+}
+
+
+def migrate(config: Config, source: object) -> Config:
+    """Return a copy of a saved model's config in the current format.
+
+    Args:
+        config: The config as it was stored, in any format up to the current one.
+        source: Where it came from, for error messages.
+    """
+    version = config.get("format_version", 1)
+    if "task" not in config or not isinstance(version, int):
+        raise InputError(f"the config of {source} was not written by espnet_cisbwe's training")
+    if version > FORMAT_VERSION:
+        raise InputError(f"{source} is in a newer format; upgrade espnet_cisbwe")
+
+    config = copy.deepcopy(config)
+    if version < 2 and config["task"] == "bwe":
+        _bwe_from_format_1(config)
+    if version < 2 and config["task"] == "ssi":
+        _ssi_from_format_1(config)
+    config["format_version"] = FORMAT_VERSION
+    return config
+
+
+def _bwe_from_format_1(config: Config) -> None:
+    _fill_choice(config, "generator", _GENERATORS_1)
+    _fill_choice(config, "degradation", _DEGRADATIONS_1)
+    _fill_choice(config, "eval_degradation", _DEGRADATIONS_1)
+    for critic in config.get("critics") or []:
+        critic.setdefault("weight", _CRITIC_WEIGHT_1)
+        _fill(critic, "conf", _CRITICS_1.get(critic["name"].lower(), {}))
+    for key, defaults in _BWE_SECTIONS_1.items():
+        _fill(config, key, defaults)
+
+
+def _ssi_from_format_1(config: Config) -> None:
+    for stream, defaults in _STREAMS_1.items():
+        _fill_choice(config, f"{stream}_encoder", _ENCODERS_1)
+        # An empty section with no encoder means that the stream is not used, so it stays empty.
+        if config.get(f"{stream}_conf") or config.get(f"{stream}_encoder"):
+            _fill(config, f"{stream}_conf", defaults)
+    for key, defaults in _SSI_SECTIONS_1.items():
+        _fill(config, key, defaults)
+
+
+def _fill_choice(config: Config, key: str, defaults_by_name: dict[str, Config]) -> None:
+    """Complete `key_conf` for the class that `key` names. Other packages' classes are left."""
+    name = str(config.get(key)).lower()
+    if name in defaults_by_name:
+        _fill(config, f"{key}_conf", defaults_by_name[name])
+
+
+def _fill(config: Config, key: str, defaults: Config) -> None:
+    config[key] = copy.deepcopy(defaults) | (config.get(key) or {})
