@@ -1,105 +1,118 @@
-"""Which output file each input becomes. An input is never among the outputs."""
+"""Deciding which output file each input becomes."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from espnet_cisbwe.command.options import FileOptions
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
-from espnet_cisbwe.io.files import file_name, find_files
-from espnet_cisbwe.io.kaldi import is_plain_path
+from espnet_cisbwe.io.files import file_name
+from espnet_cisbwe.io.kaldi import read_scp, read_table
 
-# The files in a folder that a model can read.
+# A function that lists the files below a folder that a model can read.
 Finder = Callable[[Path], list[Path]]
 
 
 @dataclass(frozen=True)
 class Conversion:
-    """`source` is a file or, as a string, a `wav.scp` value listed under `key`."""
+    """One input, and the audio file that is to be made from it.
+
+    Attributes:
+        source: A file or, as a string, the value of a row of a `wav.scp`.
+        output: The file to write.
+        key: The id of that row, or an empty string if the input is not from a table.
+    """
 
     source: Path | str
     output: Path
     key: str = ""
 
+    @property
+    def plot(self) -> Path:
+        """Where the spectrograms go, if they are asked for."""
+        return self.output.with_suffix(".png")
 
-def find_audio(folder: Path) -> list[Path]:
-    return find_files(folder, AUDIO_SUFFIXES)
 
-
-def targets_of_paths(
-    inputs: Sequence[Path], output: Path, suffix: str, find: Finder
+def conversions_of_paths(
+    inputs: Sequence[Path], options: FileOptions, find: Finder
 ) -> list[Conversion]:
-    """One file to a file, or files and mirrored folders into a folder."""
-    one_file = len(inputs) == 1 and not inputs[0].is_dir()
-    if not output.is_dir() and (
-        output.suffix if one_file else output.suffix.lower() in AUDIO_SUFFIXES
-    ):
-        if not one_file:
+    """Send one file to a file, or send files and mirrored folders into a folder."""
+    output = options.output
+    if not output.is_dir():
+        if len(inputs) == 1 and not inputs[0].is_dir():
+            if output.suffix:
+                return [Conversion(inputs[0], output)]
+        elif output.suffix.lower() in AUDIO_SUFFIXES:
             raise InputError(f"{output} names one file, but there are many inputs; name a folder")
-        return [Conversion(inputs[0], output)]
 
-    inputs = list({os.path.abspath(path): path for path in inputs}.values())
-    names = [Path(Path(os.path.abspath(path)).name) for path in inputs]
-    if len(set(names)) < len(names):
-        parent = os.path.commonpath([Path(os.path.abspath(path)).parent for path in inputs])
-        names = [Path(os.path.relpath(path, parent)) for path in inputs]
+    names = _distinct_names(inputs)
     found: list[tuple[Path, Path]] = []
-    for path, name in zip(inputs, names, strict=True):
-        if path.is_dir():
-            below = name if len(inputs) > 1 else Path()
-            found += [(f, below / f.relative_to(path)) for f in _search(path, output, find)]
-        else:
+    for path, name in names.items():
+        if not path.is_dir():
             found.append((path, name))
-    # a.wav and a.mp3 side by side become a.wav.wav and a.mp3.wav.
-    stems = Counter(str(name.with_suffix("")).lower() for _, name in found)
-    return [
-        Conversion(path, output / f"{name.with_suffix('') if unique else name}{suffix}")
-        for path, name in found
-        for unique in [stems[str(name.with_suffix("")).lower()] == 1]
-    ]
+            continue
+        mirror = name if len(names) > 1 else Path()
+        for file in _search(path, output, find):
+            found.append((file, mirror / file.relative_to(path)))
+
+    # Files that differ only in suffix keep it: a.wav and a.mp3 become a.wav.wav and a.mp3.wav.
+    stem_counts = Counter(_folded_stem(name) for _, name in found)
+    conversions = []
+    for file, name in found:
+        stem = name if stem_counts[_folded_stem(name)] > 1 else name.with_suffix("")
+        conversions.append(Conversion(file, output / f"{stem}{options.suffix}"))
+    return conversions
+
+
+def conversions_of_table(scp: Path, options: FileOptions) -> list[Conversion]:
+    """Send each chosen row of a table to a file named after its id, as ESPnet does."""
+    table = read_scp(scp)
+    keys = _chosen_keys(table, scp, options.key_file)
+    if options.output.resolve() == scp.parent.resolve():
+        raise InputError(f"{options.output} holds the input {scp.name}; name another folder")
+    folder = options.output / "wav"
+    return [Conversion(table[key], folder / file_name(key, options.suffix), key) for key in keys]
+
+
+def _chosen_keys(table: Mapping[str, str], scp: Path, key_file: Path | None) -> list[str]:
+    if key_file is None:
+        return list(table)
+    keys = list(read_table(key_file))
+    if not keys:
+        raise InputError(f"{key_file} is empty")
+    for key in keys:
+        if key not in table:
+            raise InputError(f"{key_file} lists {key}, which is not in {scp}")
+    return keys
+
+
+def _distinct_names(inputs: Sequence[Path]) -> dict[Path, Path]:
+    """Give each input its own name, with its parent folders if two names are the same."""
+    given = {Path(os.path.abspath(path)): path for path in inputs}
+    if len({absolute.name for absolute in given}) == len(given):
+        return {path: Path(absolute.name) for absolute, path in given.items()}
+    common = os.path.commonpath([absolute.parent for absolute in given])
+    return {path: absolute.relative_to(common) for absolute, path in given.items()}
+
+
+def _folded_stem(name: Path) -> str:
+    """Drop the suffix and the case, which some file systems ignore."""
+    return str(name.with_suffix("")).lower()
 
 
 def _search(folder: Path, output: Path, find: Finder) -> list[Path]:
-    inside, results = folder.resolve(), output.resolve()
-    if inside == results:
+    """List the inputs below a folder, leaving out the results of an earlier run."""
+    real_folder = folder.resolve()
+    real_output = output.resolve()
+    if real_folder == real_output:
         raise InputError(f"{output} is also the input; name another folder for the output")
     files = find(folder)
-    if results.is_relative_to(inside):  # The results of an earlier run are not inputs.
-        files = [f for f in files if not f.is_relative_to(folder / results.relative_to(inside))]
+    if real_output.is_relative_to(real_folder):
+        results = folder / real_output.relative_to(real_folder)
+        files = [file for file in files if not file.is_relative_to(results)]
     if not files:
         raise InputError(f"{folder} holds no files that this model can read")
     return files
-
-
-def targets_of_table(table: Mapping[str, str], output: Path, suffix: str) -> list[Conversion]:
-    return [Conversion(v, output / "wav" / file_name(k, suffix), k) for k, v in table.items()]
-
-
-def refuse_overwriting(targets: Sequence[Conversion]) -> None:
-    """Stop before any work if an output is an input, by whatever link, or is named twice."""
-    read = {_identity(path) for target in targets for path in _files_read(target.source)} - {None}
-    written: dict[Path, Conversion] = {}
-    for target in targets:
-        if _identity(target.output) in read:
-            raise InputError(f"{target.output} is an input; name another output")
-        if (other := written.setdefault(target.output, target)) is not target:
-            raise InputError(f"{other.source} and {target.source} would both be {target.output}")
-
-
-def _files_read(source: Path | str) -> list[Path]:
-    """For a pipe, every word that might be a file."""
-    if isinstance(source, Path) or is_plain_path(source):
-        return [Path(source)]
-    words = re.findall(r""""([^"]*)"|'([^']*)'|([^\s|<>=:;]+)""", source)
-    return [Path("".join(word)) for word in words]
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino

@@ -1,126 +1,101 @@
-"""Extending files on disk."""
+"""The settings of bandwidth extension, and every call that the command makes to the extender."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from espnet_cisbwe.command.conversions import Conversion
-from espnet_cisbwe.dsp.resample import resample, resampled_length
-from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.inference.extender import BandwidthExtender
-from espnet_cisbwe.io.audio import Audio, open_audio
-from espnet_cisbwe.io.audio_output import write_blocks
-from espnet_cisbwe.io.kaldi import open_entry
+from espnet_cisbwe.dsp.resample import fit_length, resample, resampled_length
+from espnet_cisbwe.inference.extender import BandwidthExtender, Stream
+from espnet_cisbwe.io.audio import ArrayAudio, Audio
+from espnet_cisbwe.io.model_files import ModelFiles
 
-# Told of each further share of a file that is done. It may raise, to abandon the file.
-Progress = Callable[[float], object]
+
+@dataclass(frozen=True)
+class ExtensionSettings:
+    """The choices, besides the model, that decide how an output sounds.
+
+    Attributes:
+        fs: The sampling rate of the outputs, if it is lower than the model's.
+        cutoff: Where the content of the inputs ends, in Hz, if it is not to be measured.
+    """
+
+    fs: int | None = None
+    cutoff: float | None = None
 
 
 @dataclass
-class Outcome:
-    """What became of a target. `cutoffs` is NaN for a channel that was left as it was."""
+class Extension:
+    """A recording that is being extended.
 
-    target: Conversion
-    seconds: float = 0.0
-    cutoffs: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    clipped: int = 0
-    warning: str | None = None
-    error: InputError | None = None
-
-
-def reporting(
-    blocks: Iterator[np.ndarray], expected_samples: float, progress: Progress
-) -> Iterator[np.ndarray]:
-    for block in blocks:
-        progress(len(block) / expected_samples if expected_samples else 0)
-        yield block
-
-
-def open_source(target: Conversion) -> Audio:
-    source = target.source
-    return open_audio(source) if isinstance(source, Path) else open_entry(source)
-
-
-class Extension(NamedTuple):
-    """An opened input, its channels' cut-offs, and the blocks of its output."""
+    Attributes:
+        audio: The input.
+        cutoffs: Each channel's cut-off in Hz, or NaN if it has nothing missing: (channels,).
+            The command reads this only after it has used up `blocks`.
+        blocks: The output, in pieces of shape (samples, channels).
+    """
 
     audio: Audio
     cutoffs: np.ndarray
     blocks: Iterator[np.ndarray]
 
 
-def start_extending(
-    extender: BandwidthExtender, target: Conversion, cutoff: float | None = None
-) -> Extension:
-    audio = open_source(target)
-    cutoffs = extender.cutoffs(audio, cutoff)
-    return Extension(audio, cutoffs, extender.extend(audio, cutoffs))
+class ConfiguredExtender:
+    """A `BandwidthExtender` that applies the same settings to everything it is given.
 
+    Attributes:
+        fs: The sampling rate of the outputs.
+        model_fs: The sampling rate at which the model works.
+        likes_batches: Whether `extend_together` is faster than one file at a time.
+    """
 
-def write_extension(
-    extender: BandwidthExtender,
-    target: Conversion,
-    extension: Extension,
-    progress: Progress = lambda share: None,
-    subtype: str | None = None,
-) -> Outcome:
-    audio, cutoffs, blocks = extension
-    outcome = Outcome(target, audio.samples / audio.fs, cutoffs)
-    if audio.fs > extender.fs == extender.engine.facts.fs and np.isnan(cutoffs).any():
-        outcome.warning = f"{audio.name} loses what it holds above {extender.fs // 2} Hz"
-    expected = resampled_length(audio.samples, audio.fs, extender.fs)
-    blocks = reporting(blocks, expected, progress)
-    outcome.clipped = write_blocks(
-        target.output, blocks, extender.fs, audio.channels, subtype, expected
-    )
-    return outcome
+    def __init__(
+        self, model: ModelFiles, settings: ExtensionSettings, device: str, threads: int
+    ) -> None:
+        self._settings = settings
+        self._extender = BandwidthExtender.from_pretrained(model, device, settings.fs, threads)
+        self.fs = self._extender.fs
+        self.model_fs = self._extender.engine.facts.fs
+        self.likes_batches = self._extender.engine.likes_batches
 
+    def stream(self, fs: int, channels: int) -> Stream:
+        """Open a stream for live audio."""
+        return self._extender.stream(fs, self._settings.cutoff, channels)
 
-def plot_outcome(outcome: Outcome) -> None:
-    """Before and after, as a PNG beside the output."""
-    from espnet_cisbwe.metrics.plot import PLOT_SECONDS, plot_spectrograms
+    def extend(self, audio: Audio) -> Extension:
+        """Begin to extend a recording. The model runs as the blocks are taken."""
+        cutoffs = self._extender.cutoffs(audio, self._settings.cutoff)
+        return Extension(audio, cutoffs, self._extender.extend(audio, cutoffs))
 
-    def beginning(audio: Audio) -> np.ndarray:
-        wave = np.zeros(0, "f4")
-        for block in audio.blocks():
-            wave = np.append(wave, block.mean(1))
-            if len(wave) > PLOT_SECONDS * audio.fs:
-                break
-        return wave
+    def prepare(self, audio: Audio) -> tuple[np.ndarray, Extension] | None:
+        """Read a short recording for `extend_together`, or return None if it must go alone.
 
-    before, after = open_source(outcome.target), open_audio(outcome.target.output)
-    waves = {"before": resample(beginning(before), before.fs, after.fs), "after": beginning(after)}
-    plot_spectrograms(outcome.target.output.with_suffix(".png"), waves, after.fs)
+        Returns:
+            Its samples (samples, channels), and an extension that has no blocks yet.
+        """
+        cutoffs = self._extender.cutoffs(audio, self._settings.cutoff)
+        if np.isnan(cutoffs).any():
+            return None
+        return np.concatenate(list(audio.blocks())), Extension(audio, cutoffs, iter(()))
 
+    def extend_together(self, prepared: Sequence[tuple[np.ndarray, Extension]]) -> None:
+        """Fill in the blocks of prepared recordings, by running them as channels of one.
 
-def process_all(
-    process: Callable[[Conversion, Progress], Outcome],
-    targets: Sequence[Conversion],
-    workers: int,
-    progress: Progress,
-) -> Iterator[Outcome]:
-    """Outcomes in order. A bad input is an outcome; trouble with the disk stops everything."""
-    stopping = threading.Event()
+        A causal generator is flushed with zeros anyway, so padding the shorter recordings at
+        the model's rate changes nothing.
+        """
+        waves = [resample(wave, each.audio.fs, self.model_fs) for wave, each in prepared]
+        longest = max(len(wave) for wave in waves)
+        padded = np.hstack([fit_length(wave, longest) for wave in waves])
+        cutoffs = np.concatenate([extension.cutoffs for _, extension in prepared])
+        at_model_rate = BandwidthExtender(self._extender.engine)
+        blocks = at_model_rate.extend(ArrayAudio(padded, self.model_fs), cutoffs)
+        extended = np.concatenate(list(blocks))
 
-    def report(share: float) -> None:
-        if stopping.is_set():
-            raise InputError("interrupted")
-        progress(share)
-
-    def attempt(target: Conversion) -> Outcome:
-        try:
-            return process(target, report)
-        except InputError as error:
-            return Outcome(target, error=error)
-
-    pool = ThreadPoolExecutor(workers)
-    try:
-        yield from pool.map(attempt, targets)
-    finally:
-        stopping.set()
-        pool.shutdown(cancel_futures=True)
+        first_channel = 0
+        for (source, extension), wave in zip(prepared, waves, strict=True):
+            channels = slice(first_channel, first_channel + wave.shape[1])
+            output = resample(extended[: len(wave), channels], self.model_fs, self.fs)
+            length = resampled_length(len(source), extension.audio.fs, self.fs)
+            extension.blocks = iter([fit_length(output, length)])
+            first_channel = channels.stop

@@ -1,0 +1,74 @@
+"""Running a batch in a terminal, with a progress bar, warnings and a summary."""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from espnet_cisbwe.command.batch import Batch, Outcome
+
+_BAR_FORMAT = "{percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
+
+
+def run_batch(batch: Batch, output: Path) -> bool:
+    """Write a batch's files and tables, and return whether every file was written."""
+    started = time.perf_counter()
+    total = len(batch.conversions)
+    written = []
+    # With disable=None, the bar shows only on a terminal.
+    with tqdm(total=total, bar_format=_BAR_FORMAT, leave=False, disable=None) as bar:
+
+        def advance(fraction: float) -> None:
+            bar.update(min(fraction, total - bar.n))
+
+        for outcome in batch.outcomes(advance):
+            for line in _messages(outcome, is_one_of_many=total > 1):
+                bar.write(line, sys.stderr)
+            if outcome.error is None:
+                written.append(outcome)
+    if written:
+        if batch.tables:
+            batch.tables.write([outcome.conversion for outcome in written])
+        print(_summary(written, batch, output, time.perf_counter() - started))
+    return len(written) == total
+
+
+def _messages(outcome: Outcome, is_one_of_many: bool) -> list[str]:
+    if outcome.error:
+        ending = "; skipped" if is_one_of_many else ""
+        return [f"error: {outcome.error}{ending}"]
+    lines = [f"warning: {warning}" for warning in outcome.warnings]
+    if outcome.loud_samples:
+        lines.append(
+            f"warning: {outcome.loud_samples} samples of {outcome.conversion.output} were clipped; "
+            "a float WAV would hold them"
+        )
+    return lines
+
+
+def _summary(written: Sequence[Outcome], batch: Batch, output: Path, elapsed: float) -> str:
+    if len(batch.conversions) == 1:
+        what = str(written[0].conversion.output)
+    else:
+        what = f"{len(written)} of {len(batch.conversions)} files to {output}"
+    duration = sum(outcome.seconds for outcome in written)
+    parts = [f"wrote {what}: {duration:.1f} s at {batch.fs} Hz in {elapsed:.1f} s"]
+
+    cutoffs = np.concatenate([outcome.cutoffs for outcome in written])
+    cutoffs = cutoffs[~np.isnan(cutoffs)]
+    if len(cutoffs):
+        lowest = f"{cutoffs.min() / 1000:.1f}"
+        highest = f"{cutoffs.max() / 1000:.1f}"
+        span = lowest if lowest == highest else f"{lowest} to {highest}"
+        parts.append(f"extended from {span} kHz")
+    full_band = sum(_was_full_band(outcome) for outcome in written)
+    if full_band:
+        parts.append(f"{full_band} already full-band and not extended")
+    return "; ".join(parts)
+
+
+def _was_full_band(outcome: Outcome) -> bool:
+    return len(outcome.cutoffs) > 0 and bool(np.isnan(outcome.cutoffs).all())
