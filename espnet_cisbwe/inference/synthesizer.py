@@ -110,11 +110,20 @@ class SilentSpeechSynthesizer:
                 f"{' and '.join(given) or 'nothing'}"
             )
         recording = Recording(self.network.preparation, emg, video, fps)
-        if emg is not None:
-            opening = recording.prepare_emg(slice(0, min(recording.frames, _WINDOW[0])))
-            if problem := unit_problem(level(opening), float(self.network.emg_scale.median())):
-                raise InputError(f"{next(iter(recording.seconds))} {problem}")
-        return self.transduce_prepared(recording.prepare, recording.frames)
+
+        def prepare(frames: slice) -> dict[str, np.ndarray]:
+            streams = recording.prepare(frames)
+            if frames.start == 0 and "emg" in streams:
+                self._check_unit(streams["emg"], name=next(iter(recording.seconds)))
+            return streams
+
+        return self.transduce_prepared(prepare, recording.frames)
+
+    def _check_unit(self, prepared_emg: np.ndarray, name: str) -> None:
+        """Refuse EMG whose level is far from that of the training data, as volts for microvolts."""
+        problem = unit_problem(level(prepared_emg), float(self.network.emg_scale.median()))
+        if problem:
+            raise InputError(f"{name} {problem}")
 
     @torch.inference_mode()
     def transduce_prepared(
