@@ -1,7 +1,6 @@
 """Finding a model by name, and reading it without running any code that it holds."""
 
 import io
-import re
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config, parse_config, read_config
+from espnet_cisbwe.io.hub import hub_advice, hub_id
 from espnet_cisbwe.io.migrations import FORMAT_VERSION, migrate
 
 if TYPE_CHECKING:
@@ -140,14 +140,18 @@ def find_model(name: str | Path | None = None, config: Path | None = None) -> Mo
         config: A checkpoint's training config, if it is not the config.yaml beside it.
     """
     bundled = sorted(path.parent.name for path in BUNDLED.glob("*/config.yaml"))
-    name = DEFAULT_MODEL if name in (None, "bundled") else str(name)
-    path = BUNDLED / name if name in bundled else Path(name)
+    if name is None or str(name) == "bundled":
+        name = DEFAULT_MODEL
+    repository = hub_id(name)
+    if repository:
+        return _from_hub(repository)
+    path = BUNDLED / name if str(name) in bundled else Path(name)
     if path.is_dir():
         return _from_folder(path)
     if not path.exists():
-        if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not path.parent.exists():
-            return _from_hub(name)
-        raise InputError(f"the model {name} does not exist; bundled: {', '.join(bundled)}")
+        raise InputError(
+            f"the model {name} does not exist{hub_advice(name)}; bundled: {', '.join(bundled)}"
+        )
     if path.suffix.lower() == ".zip":
         text = archive_member(path, "config.yaml").decode(errors="replace")
         return ModelFiles(parse_config(text, path), path)

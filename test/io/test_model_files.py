@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -48,8 +49,52 @@ def test_a_hub_id_is_fetched(folder, monkeypatch):
         huggingface_hub, "snapshot_download", lambda name, **_: {"lab/m": folder}[name]
     )
     assert BandwidthExtender.from_pretrained("lab/m").fs == 48000
+    assert find_model("hf://lab/m").config["fs"] == 48000
     with pytest.raises(InputError, match="Hugging Face did not supply it"):
         find_model("lab/other")
+
+
+@pytest.fixture
+def hub_requests(tmp_path, monkeypatch):
+    """The ids that are asked of a mock hub, from a folder that holds `trained/clinic`."""
+    asked = []
+
+    def download(name, **_):
+        asked.append(name)
+        raise OSError
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    monkeypatch.chdir(tmp_path)
+    Path("trained/clinic").mkdir(parents=True)
+    return asked
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "trained/clinik",
+        "trianed/clinic",
+        "Trained/clinic",
+        "exp/train_mini",
+        "exp_old/train_mini",
+        "models/clinic",
+        "elsewhere/clinic.zip",
+        "elsewhere/valid.lsd.best.pth",
+        "./elsewhere/clinic",
+        Path("elsewhere/clinic"),
+    ],
+)
+def test_a_wrong_path_is_not_sent_to_the_hub(name, hub_requests):
+    with pytest.raises(InputError, match="does not exist"):
+        find_model(name)
+    assert hub_requests == []
+
+
+def test_an_id_reaches_the_hub_even_beside_the_model_that_was_uploaded(hub_requests):
+    for name in "espnet/clinic", "hf://trained/clinic":
+        with pytest.raises(InputError, match="did not supply it"):
+            find_model(name)
+    assert hub_requests == ["espnet/clinic", "trained/clinic"]
 
 
 def test_the_bundled_model_is_within_its_size():
