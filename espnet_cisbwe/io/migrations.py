@@ -127,6 +127,17 @@ _SSI_SECTIONS_1: dict[str, Config] = {
     },
 }
 
+_FRONTEND_1: Config = {"fs": 8000, "output_fs": 16000, "cutoff": None, "freeze": True}
+# The model that release 0.2.0 bundled, and the values of `model` that meant it.
+_BUNDLED_NAMES_1 = (None, "bundled", "cisbwe-48k")
+_BUNDLED_1: Config = {
+    "task": "bwe",
+    "format_version": 1,
+    "fs": 48000,
+    "generator": "cisbwe_compact",
+    "generator_conf": {"dropout": 0.05, "formants": True},
+}
+
 
 def migrate(config: Config, source: object) -> Config:
     """Return a copy of a saved model's config in the current format.
@@ -148,6 +159,17 @@ def migrate(config: Config, source: object) -> Config:
         _ssi_from_format_1(config)
     config["format_version"] = FORMAT_VERSION
     return config
+
+
+def frontend_from_format_1(conf: Config) -> Config:
+    """Complete the `frontend_conf` of an ESPnet ASR model. One of format 2 is unchanged."""
+    extender = _BUNDLED_1 if conf.get("model") in _BUNDLED_NAMES_1 else None
+    return {**_FRONTEND_1, "extender": copy.deepcopy(extender), **conf}
+
+
+def tts_critic_from_format_1(name: str, conf: Config | None) -> Config:
+    """Complete a chaos critic's arguments in an ESPnet TTS model. Format 2's are unchanged."""
+    return {**copy.deepcopy(_CRITICS_1[name]), "batch_norm": False, **(conf or {})}
 
 
 def _bwe_from_format_1(config: Config) -> None:

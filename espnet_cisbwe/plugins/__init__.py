@@ -1,17 +1,20 @@
-"""What stock ESPnet tasks get from this package, once `register` has been called."""
+"""Adds our classes to ESPnet's own tasks, once `register` has been called."""
 
 import importlib.abc
 import importlib.machinery
 import sys
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import Any
+
+# The functions below import late because this module loads in every process of a recipe.
 
 
 def _add_frontend(module: ModuleType) -> None:
-    from espnet_cisbwe.plugins.frontend import ExtendingFrontend
+    from espnet_cisbwe.plugins import frontend, saving
 
-    module.frontend_choices.classes["cisbwe"] = ExtendingFrontend
+    module.frontend_choices.classes[frontend.FRONTEND_NAME] = frontend.ExtendingFrontend
+    saving.before_training(module.ASRTask, frontend.resolve_frontend)
+    saving.around_building(module.ASRTask, frontend.build_recogniser)
 
 
 def _add_discriminators(module: ModuleType) -> None:
@@ -20,37 +23,62 @@ def _add_discriminators(module: ModuleType) -> None:
     module.AVAILABLE_DISCRIMINATORS.update(DISCRIMINATORS)
 
 
-_REGISTRIES: dict[str, Callable[[ModuleType], None]] = {
+def _save_discriminators(module: ModuleType) -> None:
+    from espnet_cisbwe.plugins import discriminators, saving
+
+    saving.before_training(module.GANTTSTask, discriminators.resolve_discriminator)
+
+
+# What to do to each of ESPnet's modules, once it has loaded.
+_ADDITIONS: dict[str, Callable[[ModuleType], None]] = {
     "espnet2.tasks.asr": _add_frontend,
+    "espnet2.tasks.gan_tts": _save_discriminators,
     "espnet2.gan_tts.vits.vits": _add_discriminators,
     "espnet2.gan_tts.jets.jets": _add_discriminators,
 }
 
 
-class _AfterImport(importlib.abc.MetaPathFinder):
-    """Fills each registry as its module loads. Loading them all would cost every small
-    script of a recipe ten seconds."""
+class _AddingFinder(importlib.abc.MetaPathFinder):
+    """Hands the modules of `_ADDITIONS` to `_AddingLoader` when something imports them.
 
-    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> Any:
-        spec = importlib.machinery.PathFinder.find_spec(name, path) if name in _REGISTRIES else None
+    Importing them all at once would cost every small script of a recipe ten seconds.
+    """
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if name not in _ADDITIONS:
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, path)
         if spec and spec.origin:
-            spec.loader = _FillingLoader(name, spec.origin)
+            spec.loader = _AddingLoader(name, spec.origin)
         return spec
 
 
-class _FillingLoader(importlib.machinery.SourceFileLoader):
+class _AddingLoader(importlib.machinery.SourceFileLoader):
+    """Loads a module as usual, and then makes our additions to it."""
+
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        _REGISTRIES[module.__name__](module)
+        _ADDITIONS[module.__name__](module)
 
 
 def register() -> None:
     """Offer `frontend: cisbwe` to ESPnet's ASR task, and the chaos critics to VITS and JETS.
 
-    Call it at the top level of a script, so that spawned workers call it too.
+    It takes no arguments, and a second call does nothing. Call it at the top level of a
+    script, so that spawned workers call it too.
+
+    Example:
+        import espnet_cisbwe
+        from espnet2.bin.asr_inference import Speech2Text
+
+        espnet_cisbwe.register()
+        recognise = Speech2Text("exp/asr/config.yaml", "exp/asr/valid.acc.best.pth")
     """
-    for name, fill in _REGISTRIES.items():
-        if name in sys.modules:
-            fill(sys.modules[name])
-    if not any(isinstance(finder, _AfterImport) for finder in sys.meta_path):
-        sys.meta_path.insert(0, _AfterImport())
+    if any(isinstance(finder, _AddingFinder) for finder in sys.meta_path):
+        return
+    already_loaded = [name for name in _ADDITIONS if name in sys.modules]
+    sys.meta_path.insert(0, _AddingFinder())
+    for name in already_loaded:
+        _ADDITIONS[name](sys.modules[name])

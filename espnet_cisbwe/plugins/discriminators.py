@@ -1,4 +1,4 @@
-"""The chaos critics as a `discriminator_type` of VITS and JETS."""
+"""The chaos critics as a `discriminator_type` of ESPnet's VITS and JETS."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,28 +8,38 @@ from torch import Tensor, nn
 
 from espnet_cisbwe.bwe.critics import CRITICS
 from espnet_cisbwe.bwe.critics.base import Verdicts
+from espnet_cisbwe.io.config import Config
+from espnet_cisbwe.io.migrations import tts_critic_from_format_1
+from espnet_cisbwe.tasks.resolving import fill_defaults, fill_section
+
+# ESPnet's TTS models judge real and generated audio in separate batches, so BatchNorm
+# would normalise the difference between them away.
+_TTS_DEFAULTS = {"batch_norm": False}
 
 
 class ChaosDiscriminator(nn.Module):
-    """MRLD and MSDFA, without BatchNorm: ESPnet's TTS models judge real and generated
-    audio in separate batches, and it would normalise their difference away."""
+    """The two chaos critics, which judge how a waveform diverges and how it fluctuates.
+
+    Args:
+        mrld: Arguments of the Lyapunov exponent critic.
+        msdfa: Arguments of the detrended fluctuation critic.
+    """
 
     def __init__(
         self, mrld: Mapping[str, Any] | None = None, msdfa: Mapping[str, Any] | None = None
     ) -> None:
         super().__init__()
-        self.critics = nn.ModuleList(
-            CRITICS.build(name, {"batch_norm": False, **(conf or {})})
-            for name, conf in (("mrld", mrld), ("msdfa", msdfa))
-        )
+        self.critics = nn.ModuleList()
+        for name, conf in (("mrld", mrld), ("msdfa", msdfa)):
+            self.critics.append(CRITICS.build(name, {**_TTS_DEFAULTS, **(conf or {})}))
 
     def forward(self, wave: Tensor) -> Verdicts:
-        """Judge (batch, 1, samples)."""
+        """Judge (batch, 1, samples), and return the layer outputs of every sub-critic."""
         return [layers for critic in self.critics for layers in critic(wave)]
 
 
 class ChaosAndHiFiGANDiscriminator(ChaosDiscriminator):
-    """The chaos critics beside ESPnet's default discriminator, which gets the other keys."""
+    """The chaos critics beside ESPnet's default discriminator, which gets the other arguments."""
 
     def __init__(
         self,
@@ -42,3 +52,24 @@ class ChaosAndHiFiGANDiscriminator(ChaosDiscriminator):
 
 
 DISCRIMINATORS = {"chaos": ChaosDiscriminator, "chaos_and_hifigan": ChaosAndHiFiGANDiscriminator}
+
+
+def resolve_discriminator(config: Config, resumed: Config | None) -> None:
+    """Complete the `discriminator_params` of a TTS training that uses the chaos critics."""
+    parameters = _our_parameters(config)
+    if parameters is None:
+        return
+    earlier = _our_parameters(resumed or {})
+    for name in ("mrld", "msdfa"):
+        if earlier is not None:
+            fill_section(parameters, name, tts_critic_from_format_1(name, earlier.get(name)))
+        fill_section(parameters, name, _TTS_DEFAULTS)
+        fill_defaults(parameters, name, CRITICS.find(name))
+
+
+def _our_parameters(config: Config) -> Config | None:
+    """Return a TTS config's `discriminator_params`, if they are those of one of our classes."""
+    tts_conf = config.get("tts_conf") or {}
+    if tts_conf.get("discriminator_type") not in DISCRIMINATORS:
+        return None
+    return tts_conf.get("discriminator_params")

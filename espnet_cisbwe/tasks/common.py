@@ -14,7 +14,7 @@ from espnet_cisbwe.io.config import Config, read_config
 from espnet_cisbwe.io.migrations import FORMAT_VERSION, migrate
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
 from espnet_cisbwe.registry import Registry
-from espnet_cisbwe.tasks.resolving import inherit
+from espnet_cisbwe.tasks.resolving import inherit, resumed_config_file
 
 
 def class_choices(registry: Registry, default: str | None, name: str = "") -> ClassChoices:
@@ -91,11 +91,9 @@ class Task(AbsTask):
             The model that `--init_model` names, if any.
         """
         config = migrate(vars(args), args.config)
-        if args.resume and args.output_dir:
-            folder = Path(args.output_dir)
-            saved = folder / "config.yaml"
-            if saved.exists() and (folder / "checkpoint.pth").exists():
-                cls.inherit_from_resumed(config, migrate(read_config(saved), saved))
+        saved = resumed_config_file(args)
+        if saved:
+            cls.inherit_from_resumed(config, migrate(read_config(saved), saved))
         start = None
         if args.init_model:
             start = find_model(args.init_model)

@@ -1,16 +1,28 @@
 """Writes into a training config the arguments that the user left out.
 
 ESPnet saves that config beside the weights, so the model can be rebuilt as it was trained
-even after a default has changed. Every function here changes `config` in place, and none
-replaces a value that is already there: the first source to supply a value decides it.
+even after a default has changed. The functions here change `config` in place, and never
+replace a value that is already there: the first source to supply a value decides it.
 """
 
+import argparse
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.registry import Registry, default_arguments
+
+
+def resumed_config_file(args: argparse.Namespace) -> Path | None:
+    """Return the saved config of the training that `args` continues, or None for a new one."""
+    if not (args.resume and args.output_dir):
+        return None
+    saved = Path(args.output_dir) / "config.yaml"
+    if saved.exists() and saved.with_name("checkpoint.pth").exists():
+        return saved
+    return None
 
 
 def fill_section(config: Config, key: str, values: Mapping[str, Any]) -> None:
