@@ -8,6 +8,7 @@ import numpy as np
 from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.errors import InputError, import_extra
 from espnet_cisbwe.io.config import read_config
+from espnet_cisbwe.io.hub import hub_advice, hub_id
 from espnet_cisbwe.io.model_files import best_checkpoint, load_strictly, read_tensors
 
 Recogniser = Callable[[np.ndarray, int], str]
@@ -18,7 +19,10 @@ def load_recogniser(name: str, language: str | None, device: str = "cpu") -> Rec
     """A Whisper model by hub id or folder, or the folder of an ESPnet ASR experiment."""
     if (Path(name) / "config.yaml").exists():
         return _espnet(Path(name), device)
-    return _whisper(name, language, device)
+    repository = hub_id(name)
+    if not repository and not Path(name).is_dir():
+        raise InputError(f"the recogniser {name} does not exist{hub_advice(name)}")
+    return _whisper(repository or name, language, device)
 
 
 def _whisper(name: str, language: str | None, device: str) -> Recogniser:

@@ -9,6 +9,7 @@ import torch
 from espnet_cisbwe import BandwidthExtender, SilentSpeechSynthesizer
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.model_files import BUNDLED, DEFAULT_MODEL, find_model
+from espnet_cisbwe.metrics.recognisers import load_recogniser
 
 
 @pytest.fixture
@@ -88,6 +89,13 @@ def test_a_wrong_path_is_not_sent_to_the_hub(name, hub_requests):
     with pytest.raises(InputError, match="does not exist"):
         find_model(name)
     assert hub_requests == []
+
+
+def test_a_wrong_path_to_a_recogniser_is_refused_before_transformers_sees_it(monkeypatch):
+    monkeypatch.setattr("espnet_cisbwe.metrics.recognisers._whisper", lambda name, *_: name)
+    with pytest.raises(InputError, match="exp/asr_typo does not exist"):
+        load_recogniser("exp/asr_typo", "en")
+    assert load_recogniser("openai/whisper-tiny", "en") == "openai/whisper-tiny"
 
 
 def test_an_id_reaches_the_hub_even_beside_the_model_that_was_uploaded(hub_requests):
