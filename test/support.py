@@ -49,3 +49,8 @@ def only_error(stderr):
     (line,) = stderr.splitlines()
     assert line.startswith("error: ")
     return line
+
+
+def files_in(folder):
+    """The names of all the files below a folder, relative to it."""
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}

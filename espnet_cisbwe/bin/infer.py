@@ -14,7 +14,7 @@ from espnet_cisbwe.command.console import run_batch
 from espnet_cisbwe.command.extension import ConfiguredExtender, ExtensionSettings
 from espnet_cisbwe.command.extension_batch import extension_batch
 from espnet_cisbwe.command.options import FileOptions
-from espnet_cisbwe.command.pcm_stream import stream_pcm
+from espnet_cisbwe.command.pcm_stream import PcmInput, stream_pcm
 from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
@@ -42,11 +42,12 @@ def build_parser() -> Parser:
     add("--format", default="wav", type=str.lower, help="in a folder: wav, flac, ogg, opus or mp3")
     add("--subtype", type=str.upper, help="such as PCM_16 (default: FLOAT in WAV, PCM_24 in FLAC)")
     add("--plot", action="store_true", help="save spectrograms beside each output")
+    add("--overwrite", action="store_true", help="replace files that cisbwe did not write")
     add("--version", action="version", version=__version__)
 
-    add = parser.add_argument_group("raw 16-bit PCM on standard input").add_argument
-    add("--input_fs", type=int, help="its sampling rate")
-    add("--channels", type=int, default=1)
+    add = parser.add_argument_group("audio without a header").add_argument
+    add("--input_fs", type=int, help="the rate of such files, or of 16-bit PCM on standard input")
+    add("--channels", type=int, help="the number of channels on standard input (default: 1)")
 
     add = parser.add_argument_group("silent speech").add_argument
     add("--video", type=Path, help="the video that goes with one EMG file")
@@ -62,6 +63,10 @@ def build_parser() -> Parser:
 
 
 def _file_options(args: Namespace) -> FileOptions:
+    if args.channels not in (None, 1):
+        raise InputError("--channels applies to standard input only")
+    if args.input_fs is not None and args.input_fs <= 0:
+        raise InputError(f"--input_fs is {args.input_fs}; give a rate in Hz, such as 8000")
     tables = {}
     for triple in args.data_path_and_name_and_type:
         fields = triple.rsplit(",", 2)
@@ -77,6 +82,8 @@ def _file_options(args: Namespace) -> FileOptions:
         suffix="." + args.format.lstrip("."),
         subtype=args.subtype,
         plot=args.plot,
+        overwrite=args.overwrite,
+        input_fs=args.input_fs,
     )
 
 
@@ -86,10 +93,10 @@ def _extension_settings(args: Namespace) -> ExtensionSettings:
 
 def _stream(model: ModelFiles, args: Namespace) -> None:
     both_are_streams = args.inputs == [_STANDARD_STREAM] and args.output == _STANDARD_STREAM
-    if args.input_fs is None or not both_are_streams:
+    if not both_are_streams or sys.stdin.isatty():
         raise InputError("raw PCM streams as: cisbwe - -o - --input_fs RATE")
     extender = ConfiguredExtender(model, _extension_settings(args), args.device, threads=1)
-    stream_pcm(extender, args.input_fs, args.channels)
+    stream_pcm(extender, PcmInput(args.input_fs, args.channels))
 
 
 def _extension_batch(model: ModelFiles, args: Namespace) -> Batch:
@@ -100,8 +107,8 @@ def _extension_batch(model: ModelFiles, args: Namespace) -> Batch:
 
 
 def _synthesis_batch(model: ModelFiles, args: Namespace) -> Batch:
-    if args.fs or args.cutoff or args.plot:
-        raise InputError("--fs, --cutoff and --plot apply to bandwidth extension models only")
+    if args.fs or args.cutoff or args.input_fs or args.plot:
+        raise InputError("--fs, --cutoff, --input_fs and --plot are for bandwidth extension only")
     # This loads torch and ESPnet, which prints an irrelevant line about Flash Attention.
     with contextlib.redirect_stderr(io.StringIO()):
         from espnet_cisbwe.command.synthesis_batch import SynthesisSettings, synthesis_batch

@@ -1,14 +1,14 @@
 """Working through a list of conversions, several at a time."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from espnet_cisbwe.command.conversions import Conversion
-from espnet_cisbwe.command.tables import OutputTables
+from espnet_cisbwe.command.plan import Plan
 from espnet_cisbwe.errors import InputError
 
 # Called with the fraction of a file that has been processed since the last call.
@@ -23,7 +23,7 @@ class Outcome:
     Attributes:
         seconds: The duration of the output.
         cutoffs: Where each channel was extended from, in Hz, or NaN if it was not: (channels,).
-        loud_samples: How many samples went past the full scale of the output's format.
+        loud_samples: How many samples had to be brought down to the full scale of the format.
         warnings: What the user should know about this output.
         error: Why nothing was written, if that is so.
     """
@@ -43,14 +43,14 @@ class Batch:
     Attributes:
         fs: The sampling rate of the outputs.
         convert: The function that writes one output.
-        tables: The tables to write at the end, if the inputs came from a table.
+        mark: What the outputs say about how they were made.
         workers: How many conversions to make at once.
     """
 
-    conversions: Sequence[Conversion]
+    plan: Plan
     fs: int
     convert: Callable[[Conversion, Progress], Outcome]
-    tables: OutputTables | None = None
+    mark: str
     workers: int = 1
 
     def outcomes(self, progress: Progress) -> Iterator[Outcome]:
@@ -74,7 +74,7 @@ class Batch:
 
         pool = ThreadPoolExecutor(self.workers)
         try:
-            yield from pool.map(attempt, self.conversions)
+            yield from pool.map(attempt, self.plan.conversions)
         finally:
             stopping.set()
             pool.shutdown(cancel_futures=True)

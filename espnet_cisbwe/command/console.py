@@ -9,6 +9,8 @@ import numpy as np
 from tqdm import tqdm
 
 from espnet_cisbwe.command.batch import Batch, Outcome
+from espnet_cisbwe.command.conversions import by_suffix
+from espnet_cisbwe.wording import counted
 
 _BAR_FORMAT = "{percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
 
@@ -16,7 +18,9 @@ _BAR_FORMAT = "{percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
 def run_batch(batch: Batch, output: Path) -> bool:
     """Write a batch's files and tables, and return whether every file was written."""
     started = time.perf_counter()
-    total = len(batch.conversions)
+    for note in batch.plan.notes:
+        print(f"note: {note}", file=sys.stderr)
+    total = len(batch.plan.conversions)
     written = []
     # With disable=None, the bar shows only on a terminal.
     with tqdm(total=total, bar_format=_BAR_FORMAT, leave=False, disable=None) as bar:
@@ -30,8 +34,8 @@ def run_batch(batch: Batch, output: Path) -> bool:
             if outcome.error is None:
                 written.append(outcome)
     if written:
-        if batch.tables:
-            batch.tables.write([outcome.conversion for outcome in written])
+        if batch.plan.tables:
+            batch.plan.tables.write([outcome.conversion for outcome in written], batch.mark)
         print(_summary(written, batch, output, time.perf_counter() - started))
     return len(written) == total
 
@@ -43,17 +47,19 @@ def _messages(outcome: Outcome, is_one_of_many: bool) -> list[str]:
     lines = [f"warning: {warning}" for warning in outcome.warnings]
     if outcome.loud_samples:
         lines.append(
-            f"warning: {outcome.loud_samples} samples of {outcome.conversion.output} were clipped; "
-            "a float WAV would hold them"
+            f"note: the level of {outcome.conversion.output} was lowered briefly where "
+            f"{counted(outcome.loud_samples, 'sample')} would have clipped; a float WAV needs no "
+            "such change"
         )
     return lines
 
 
 def _summary(written: Sequence[Outcome], batch: Batch, output: Path, elapsed: float) -> str:
-    if len(batch.conversions) == 1:
+    total = len(batch.plan.conversions)
+    if total == 1:
         what = str(written[0].conversion.output)
     else:
-        what = f"{len(written)} of {len(batch.conversions)} files to {output}"
+        what = f"{len(written)} of {total} files to {output}"
     duration = sum(outcome.seconds for outcome in written)
     parts = [f"wrote {what}: {duration:.1f} s at {batch.fs} Hz in {elapsed:.1f} s"]
 
@@ -67,6 +73,10 @@ def _summary(written: Sequence[Outcome], batch: Batch, output: Path, elapsed: fl
     full_band = sum(_was_full_band(outcome) for outcome in written)
     if full_band:
         parts.append(f"{full_band} already full-band and not extended")
+    passed_over = batch.plan.passed_over
+    if passed_over:
+        others = counted(passed_over.total(), "other file")
+        parts.append(f"left {others} unread ({by_suffix(passed_over)})")
     return "; ".join(parts)
 
 

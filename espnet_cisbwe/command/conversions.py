@@ -9,7 +9,7 @@ from pathlib import Path
 from espnet_cisbwe.command.options import FileOptions
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
-from espnet_cisbwe.io.files import file_name
+from espnet_cisbwe.io.files import count_other_files, file_name
 from espnet_cisbwe.io.kaldi import read_scp, read_table
 
 # A function that lists the files below a folder that a model can read.
@@ -77,6 +77,22 @@ def conversions_of_table(scp: Path, options: FileOptions) -> list[Conversion]:
     return [Conversion(table[key], folder / file_name(key, options.suffix), key) for key in keys]
 
 
+def outside_output(files: list[Path], folder: Path, output: Path) -> list[Path]:
+    """Drop, from the files found in a folder, those that lie in an output folder below it."""
+    real_folder = folder.resolve()
+    real_output = output.resolve()
+    if real_folder not in real_output.parents:
+        return files
+    results = folder / real_output.relative_to(real_folder)
+    return [file for file in files if not file.is_relative_to(results)]
+
+
+def by_suffix(counts: Counter[str]) -> str:
+    """Describe counts of files by their suffix, commonest first: "2 .txt, 1 .xyz"."""
+    ordered = sorted(counts, key=lambda suffix: (-counts[suffix], suffix))
+    return ", ".join(f"{counts[suffix]} {suffix or 'without a suffix'}" for suffix in ordered)
+
+
 def _chosen_keys(table: Mapping[str, str], scp: Path, key_file: Path | None) -> list[str]:
     if key_file is None:
         return list(table)
@@ -104,15 +120,12 @@ def _folded_stem(name: Path) -> str:
 
 
 def _search(folder: Path, output: Path, find: Finder) -> list[Path]:
-    """List the inputs below a folder, leaving out the results of an earlier run."""
-    real_folder = folder.resolve()
-    real_output = output.resolve()
-    if real_folder == real_output:
+    """List the inputs below a folder, of which there must be some."""
+    if folder.resolve() == output.resolve():
         raise InputError(f"{output} is also the input; name another folder for the output")
-    files = find(folder)
-    if real_output.is_relative_to(real_folder):
-        results = folder / real_output.relative_to(real_folder)
-        files = [file for file in files if not file.is_relative_to(results)]
+    files = outside_output(find(folder), folder, output)
     if not files:
-        raise InputError(f"{folder} holds no files that this model can read")
+        others = count_other_files(folder, suffixes=())
+        held = f", only {by_suffix(others)}" if others else ""
+        raise InputError(f"{folder} holds no files that this model can read{held}")
     return files

@@ -15,6 +15,8 @@ from espnet_cisbwe.io.model_files import ModelFiles
 class ExtensionSettings:
     """The choices, besides the model, that decide how an output sounds.
 
+    Each one that is not None is recorded, under its name, in the mark of every output.
+
     Attributes:
         fs: The sampling rate of the outputs, if it is lower than the model's.
         cutoff: Where the content of the inputs ends, in Hz, if it is not to be measured.

@@ -1,28 +1,22 @@
 """Extending the bandwidth of files on disk."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 from espnet_cisbwe.command.batch import Batch, Outcome, Progress, with_progress
-from espnet_cisbwe.command.conversions import (
-    Conversion,
-    conversions_of_paths,
-    conversions_of_table,
-)
+from espnet_cisbwe.command.conversions import Conversion
 from espnet_cisbwe.command.extension import ConfiguredExtender, ExtensionSettings
 from espnet_cisbwe.command.grouping import make_groups
 from espnet_cisbwe.command.options import FileOptions
-from espnet_cisbwe.command.overwriting import check_outputs
-from espnet_cisbwe.command.tables import OutputTables
+from espnet_cisbwe.command.plan import plan_audio
+from espnet_cisbwe.command.provenance import SYNTHETIC_BAND, output_mark
 from espnet_cisbwe.dsp.resample import resample, resampled_length
-from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.engine import available_threads
-from espnet_cisbwe.io.audio import AUDIO_SUFFIXES, Audio, open_audio
+from espnet_cisbwe.io.audio import Audio, open_audio
 from espnet_cisbwe.io.audio_output import write_blocks
-from espnet_cisbwe.io.files import find_files
 from espnet_cisbwe.io.kaldi import open_entry
 from espnet_cisbwe.io.model_files import ModelFiles
 
@@ -36,40 +30,32 @@ def extension_batch(
     model: ModelFiles, options: FileOptions, settings: ExtensionSettings, device: str
 ) -> Batch:
     """Find the inputs, check that the outputs can be written, and load the model."""
-    conversions, tables = _plan(options)
-    check_outputs(conversions, options)
+    plan = plan_audio(options)
+    plan.check(options)
 
     # Whole files side by side use the cores better than threads within one file do.
     cores = available_threads()
-    workers = min(cores if model.graph else _TORCH_WORKERS, len(conversions))
+    workers = min(cores if model.graph else _TORCH_WORKERS, len(plan.conversions))
     threads = max(1, min(cores // workers, _MOST_THREADS_PER_FILE))
     extender = ConfiguredExtender(model, settings, device, threads)
-    converter = _Converter(extender, conversions, options)
-    return Batch(conversions, extender.fs, converter.convert, tables, workers)
-
-
-def _plan(options: FileOptions) -> tuple[list[Conversion], OutputTables | None]:
-    data_dirs = [path for path in options.inputs if (path / "wav.scp").is_file()]
-    scps = list(options.tables.values())
-    scps += [path for path in options.inputs if path.suffix.lower() == ".scp"]
-    scps += [folder / "wav.scp" for folder in data_dirs]
-    if not scps:
-        find = partial(find_files, suffixes=AUDIO_SUFFIXES)
-        return conversions_of_paths(options.inputs, options, find), None
-    if len(options.inputs) + len(options.tables) > 1:
-        raise InputError(f"{scps[0]} must be the only input")
-    tables = OutputTables(options.output, data_dirs[0] if data_dirs else None)
-    return conversions_of_table(scps[0], options), tables
+    mark = output_mark(SYNTHETIC_BAND, model, asdict(settings) | {"fs": extender.fs})
+    converter = _Converter(extender, plan.conversions, options, mark)
+    return Batch(plan, extender.fs, converter.convert, mark, workers)
 
 
 class _Converter:
     """Reads an input, extends it and writes the output. Several threads may share one."""
 
     def __init__(
-        self, extender: ConfiguredExtender, conversions: Sequence[Conversion], options: FileOptions
+        self,
+        extender: ConfiguredExtender,
+        conversions: Sequence[Conversion],
+        options: FileOptions,
+        mark: str,
     ) -> None:
         self._extender = extender
         self._options = options
+        self._mark = mark
         self._groups = {}
         if extender.likes_batches:
             self._groups = make_groups(extender, conversions, self._open_source)
@@ -84,12 +70,13 @@ class _Converter:
         expected_samples = resampled_length(audio.samples, audio.fs, fs)
         blocks = with_progress(extension.blocks, expected_samples, progress)
         loud_samples = write_blocks(
-            conversion.output, blocks, fs, audio.channels, self._options.subtype, expected_samples
+            conversion.output, blocks, fs, audio.channels, self._options.subtype, self._mark
         )
         if self._options.plot:
-            _plot(conversion, audio)
+            _plot(conversion, audio, self._mark)
 
         outcome = Outcome(conversion, audio.samples / audio.fs, extension.cutoffs, loud_samples)
+        outcome.warnings += audio.notes
         # A user who chose a lower rate than the model's already knows what it leaves out.
         rate_was_chosen = fs < self._extender.model_fs
         if audio.fs > fs and not rate_was_chosen and np.isnan(extension.cutoffs).any():
@@ -98,11 +85,11 @@ class _Converter:
 
     def _open_source(self, conversion: Conversion) -> Audio:
         if isinstance(conversion.source, Path):
-            return open_audio(conversion.source)
-        return open_entry(conversion.source)
+            return open_audio(conversion.source, self._options.input_fs)
+        return open_entry(conversion.source, self._options.input_fs)
 
 
-def _plot(conversion: Conversion, before: Audio) -> None:
+def _plot(conversion: Conversion, before: Audio, mark: str) -> None:
     """Save spectrograms of the input and the output, side by side."""
     from espnet_cisbwe.metrics.plot import PLOT_SECONDS, plot_spectrograms
 
@@ -111,7 +98,7 @@ def _plot(conversion: Conversion, before: Audio) -> None:
         "before": resample(_beginning(before, PLOT_SECONDS), before.fs, after.fs),
         "after": _beginning(after, PLOT_SECONDS),
     }
-    plot_spectrograms(conversion.plot, waves, after.fs)
+    plot_spectrograms(conversion.plot, waves, after.fs, mark)
 
 
 def _beginning(audio: Audio, seconds: float) -> np.ndarray:

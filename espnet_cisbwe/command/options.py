@@ -17,6 +17,8 @@ class FileOptions:
         suffix: The suffix of the outputs in a folder, which decides their format.
         subtype: libsndfile's name for the encoding, if it is not the format's default.
         plot: Whether to save spectrograms beside each output.
+        overwrite: Whether to replace files that we did not write.
+        input_fs: The sampling rate of any input that has no header.
     """
 
     output: Path
@@ -26,3 +28,5 @@ class FileOptions:
     suffix: str = ".wav"
     subtype: str | None = None
     plot: bool = False
+    overwrite: bool = False
+    input_fs: int | None = None

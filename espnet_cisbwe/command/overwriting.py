@@ -1,27 +1,52 @@
 """Checks, made before any work, that a run will destroy nothing."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from espnet_cisbwe.command.conversions import Conversion
-from espnet_cisbwe.command.options import FileOptions
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.audio_output import output_format
 from espnet_cisbwe.io.kaldi import is_plain_path
+from espnet_cisbwe.wording import counted
 
 # A word of a shell command: in double quotes, in single quotes, or bare.
 _SHELL_WORD = re.compile(r""""([^"]*)"|'([^']*)'|([^\s|<>=:;]+)""")
 
 
-def check_outputs(conversions: Sequence[Conversion], options: FileOptions) -> None:
-    """Raise `InputError` unless every output can be written, and none is an input."""
-    output_format(conversions[0].output, options.subtype)
-    _refuse_shared_outputs(conversions)
-    read = {identity(path) for each in conversions for path in files_read(each.source)} - {None}
-    for conversion in conversions:
-        if identity(conversion.output) in read:
-            raise InputError(f"{conversion.output} is an input; name another output")
+def refuse_writing_to_inputs(outputs: Iterable[Path], sources: Iterable[Path | str]) -> None:
+    """Raise `InputError` if an output is an input, by whatever name or link.
+
+    Args:
+        sources: The inputs, as files or as the values of a `wav.scp`.
+    """
+    read = {identity(path) for source in sources for path in files_read(source)} - {None}
+    for output in outputs:
+        if identity(output) in read:
+            raise InputError(f"{output} is an input; name another output")
+
+
+def refuse_replacing(
+    outputs: Iterable[Path], is_ours: Callable[[Path], bool], overwrite: bool
+) -> None:
+    """Raise `InputError` unless each output is new, is an empty file, or is one that we wrote.
+
+    Args:
+        is_ours: The function that tells whether a file is as we wrote it.
+        overwrite: Whether the user allows us to replace other files too.
+    """
+    foreign = []
+    for path in outputs:
+        if not path.exists():
+            continue
+        if not path.is_file():
+            raise InputError(f"{path} exists, and is not a file; name another output")
+        if not overwrite and path.stat().st_size > 0 and not is_ours(path):
+            foreign.append(path)
+    if foreign:
+        others = f" (and {counted(len(foreign) - 1, 'other file')})" if len(foreign) > 1 else ""
+        raise InputError(
+            f"{foreign[0]}{others} would be lost: cisbwe did not write it, or it has been changed "
+            "since; name another output, or pass --overwrite"
+        )
 
 
 def files_read(source: Path | str) -> list[Path]:
@@ -38,12 +63,3 @@ def identity(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino
-
-
-def _refuse_shared_outputs(conversions: Sequence[Conversion]) -> None:
-    sources: dict[Path, Path | str] = {}
-    for conversion in conversions:
-        if conversion.output in sources:
-            first = sources[conversion.output]
-            raise InputError(f"{first} and {conversion.source} would both be {conversion.output}")
-        sources[conversion.output] = conversion.source

@@ -1,7 +1,7 @@
 """Synthesising speech from files of EMG and lip video. Importing this module loads torch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
@@ -10,11 +10,10 @@ from espnet_cisbwe.command.conversions import (
     Conversion,
     Finder,
     conversions_of_paths,
-    conversions_of_table,
 )
 from espnet_cisbwe.command.options import FileOptions
-from espnet_cisbwe.command.overwriting import check_outputs
-from espnet_cisbwe.command.tables import OutputTables
+from espnet_cisbwe.command.plan import Plan, count_passed_over, plan_table
+from espnet_cisbwe.command.provenance import SYNTHETIC_SPEECH, output_mark
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
 from espnet_cisbwe.io.audio_output import write_blocks
@@ -58,16 +57,22 @@ def synthesis_batch(
     """
     streams = encoded_streams(model.config)
     if options.tables:
-        recordings = _recordings_of_tables(options)
-        tables = OutputTables(options.output)
+        plan = plan_table(next(iter(options.tables.values())), options)
+        recordings = _recordings_of_tables(options, plan.conversions)
     else:
         recordings = _recordings_of_paths(options, video, streams, _finder(model, streams))
-        tables = None
-    check_outputs(list(recordings), options)
+        plan = Plan(list(recordings))
+    read = [path for files in recordings.values() for path in files.values()]
+    plan.other_inputs += [*read, *options.tables.values()]
+    plan.passed_over = count_passed_over(options, read)
+    plan.check(options)
+
     synthesizer = SilentSpeechSynthesizer.from_pretrained(
         model, device, settings.vocoder, settings.vocoder_file, settings.extend
     )
     fs = synthesizer.fs
+    vocoder_name = Path(settings.vocoder_file).name if settings.vocoder_file else None
+    mark = output_mark(SYNTHETIC_SPEECH, model, asdict(settings) | {"vocoder_file": vocoder_name})
 
     def convert(conversion: Conversion, progress: Progress) -> Outcome:
         files = recordings[conversion]
@@ -78,10 +83,10 @@ def synthesis_batch(
                 warning = f"{conversion.source} has no {name}; synthesised without it"
                 outcome.warnings.append(warning)
         blocks = with_progress(synthesizer.speak(mel), outcome.seconds * fs, progress)
-        outcome.loud_samples = write_blocks(conversion.output, blocks, fs, 1, options.subtype)
+        outcome.loud_samples = write_blocks(conversion.output, blocks, fs, 1, options.subtype, mark)
         return outcome
 
-    return Batch(list(recordings), fs, convert, tables)
+    return Batch(plan, fs, convert, mark)
 
 
 def _finder(model: ModelFiles, streams: Sequence[str]) -> Finder:
@@ -91,14 +96,13 @@ def _finder(model: ModelFiles, streams: Sequence[str]) -> Finder:
     return partial(find_files, suffixes=VIDEO_SUFFIXES)
 
 
-def _recordings_of_tables(options: FileOptions) -> _Recordings:
-    """Make a recording of each id in the first table, with the files that any table gives it."""
+def _recordings_of_tables(options: FileOptions, conversions: Sequence[Conversion]) -> _Recordings:
+    """Give each conversion the files that the tables list under its id."""
     if not set(options.tables) <= set(STREAMS):
         raise InputError("name the tables emg and video, as in emg.scp,emg,npy")
     tables = {name: read_scp(path) for name, path in options.tables.items()}
-    first_scp = next(iter(options.tables.values()))
     recordings = {}
-    for conversion in conversions_of_table(first_scp, options):
+    for conversion in conversions:
         key = conversion.key
         recordings[conversion] = {
             name: Path(table[key]) for name, table in tables.items() if key in table

@@ -1,16 +1,19 @@
 """Writing audio in blocks, in the format that the file's name asks for."""
 
-import errno
+import io
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
 
+from espnet_cisbwe.dsp.limiter import Limiter
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.files import atomic_path
+from espnet_cisbwe.io import wav_output
+from espnet_cisbwe.io.marks import marked_path
 
-# Float WAV loses nothing and cannot clip; the other formats end at full scale.
+# For each suffix, libsndfile's name for the format and our default subtype.
 _FORMATS = {
     ".wav": ("WAV", "FLOAT"),
     ".flac": ("FLAC", "PCM_24"),
@@ -18,12 +21,23 @@ _FORMATS = {
     ".opus": ("OGG", "OPUS"),
     ".mp3": ("MP3", "MPEG_LAYER_III"),
 }
-_LARGEST_WAV = 4_000_000_000
-_SET_ADD_PEAK_CHUNK = 0x1050
+# These hold any value. Every other subtype ends at full scale.
+_FLOAT_SUBTYPES = ("FLOAT", "DOUBLE")
+# libsndfile's Vorbis encoder overflows the stack on blocks much longer than this.
+_LONGEST_BLOCK = 1 << 16
+# For each number of channels, the channels of a WAV file in the order that Vorbis and Opus
+# store them (Vorbis I specification, section 4.3.9). Other counts need no change.
+_OGG_ORDER = {
+    3: [0, 2, 1],
+    5: [0, 2, 1, 3, 4],
+    6: [0, 2, 1, 4, 5, 3],
+    7: [0, 2, 1, 5, 6, 4, 3],
+    8: [0, 2, 1, 6, 7, 4, 5, 3],
+}
 
 
 def output_format(path: Path, subtype: str | None = None) -> tuple[str, str]:
-    """libsndfile's format and subtype for this file name."""
+    """Return libsndfile's format and subtype for this file name, if it can be written."""
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"cannot write {path}: its name must end in {', '.join(_FORMATS)}")
     container, default = _FORMATS[path.suffix.lower()]
@@ -38,37 +52,95 @@ def write_blocks(
     fs: int,
     channels: int,
     subtype: str | None = None,
-    expected_samples: int = 0,
+    mark: str | None = None,
 ) -> int:
-    """Write the whole file or nothing, and return how many samples had to be clipped."""
+    """Write the whole file or nothing, replacing any file that is already there.
+
+    Args:
+        blocks: Float samples (samples, channels), with the channels in the order of a WAV file.
+        subtype: libsndfile's name for the encoding, if it is not the format's default.
+        mark: A comment from `make_mark`, to keep in the file's metadata.
+
+    Returns:
+        How many samples were beyond the full scale of the encoding. The level is lowered
+        briefly around them, so that none is clipped.
+    """
     container, subtype = output_format(path, subtype)
-    if container == "WAV" and 4 * channels * expected_samples > _LARGEST_WAV:
-        container = "RF64"
-    clipped = 0
-    with atomic_path(path) as partial:
-        partial.touch()  # Unlike libsndfile, this says why a folder cannot be written to.
+    limiter = Limiter(fs, channels)
+    if subtype not in _FLOAT_SUBTYPES:
+        blocks = limiter.run(blocks)
+    if container == "OGG" and channels in _OGG_ORDER:
+        blocks = (block[:, _OGG_ORDER[channels]] for block in blocks)
+
+    with marked_path(path, mark) as partial:
+        if container == "WAV" and subtype in wav_output.ENCODINGS:
+            with partial.open("wb") as file:
+                wav_output.write_wav(file, blocks, fs, channels, subtype, mark)
+            return limiter.loud_samples
         try:
-            file = soundfile.SoundFile(bytes(partial), "w", fs, channels, subtype, format=container)
+            samples = _write_compressed(partial, blocks, fs, channels, subtype, mark)
         except soundfile.LibsndfileError as error:
             raise InputError(
-                f"cannot write {path} with {channels} channels at {fs} Hz: {error.error_string}"
+                f"cannot write {path} as {channels}-channel audio at {fs} Hz: {error.error_string}"
             ) from None
-        # That chunk holds the time of day, and equal audio should give equal files.
-        soundfile._snd.sf_command(file._file, _SET_ADD_PEAK_CHUNK, soundfile._ffi.NULL, 0)
+        if samples == 0:  # Some encoders then write nothing at all, not even a header.
+            raise InputError(f"cannot write {path}: it would hold no samples at {fs} Hz")
+        if container == "WAV" and partial.stat().st_size > wav_output.LARGEST_WAV_BYTES:
+            raise InputError(f"cannot write {path}: a WAV file of {subtype} holds only 4 GB")
+    return limiter.loud_samples
+
+
+def write_audio(
+    path: Path, audio: np.ndarray, fs: int, subtype: str | None = None, mark: str | None = None
+) -> int:
+    """Do as `write_blocks` does, for a whole recording: (samples,) or (samples, channels)."""
+    if audio.ndim == 1:
+        audio = audio[:, None]
+    return write_blocks(path, [audio], fs, audio.shape[1], subtype, mark)
+
+
+def _write_compressed(
+    path: Path,
+    blocks: Iterable[np.ndarray],
+    fs: int,
+    channels: int,
+    subtype: str,
+    comment: str | None,
+) -> int:
+    """Encode the blocks with libsndfile, and return how many samples they held."""
+    container, _ = output_format(path)
+    samples = 0
+    with _WatchedFile(path, "w+") as file:
+        with soundfile.SoundFile(file, "w", fs, channels, subtype, format=container) as encoder:
+            if comment:
+                encoder.comment = comment
+            for block in blocks:
+                for start in range(0, len(block), _LONGEST_BLOCK):
+                    encoder.write(block[start : start + _LONGEST_BLOCK])
+                samples += len(block)
+                file.raise_any_error()
+        file.raise_any_error()
+    return samples
+
+
+class _WatchedFile(io.FileIO):
+    """A file that keeps the error of a failed write, to be raised once libsndfile has returned.
+
+    libsndfile ignores a failure while it writes the end of a compressed file, and an exception
+    cannot pass through its C code.
+    """
+
+    _error: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        unwritten = memoryview(content)
         try:
-            with file:
-                for block in blocks:
-                    if subtype != "FLOAT":
-                        clipped += int(np.count_nonzero(np.abs(block) > 1))
-                        block = block.clip(-1, 1)
-                    # libsndfile's Vorbis encoder overflows the stack on long blocks.
-                    for start in range(0, len(block), 1 << 16):
-                        file.write(block[start : start + (1 << 16)])
-        except (soundfile.LibsndfileError, AssertionError):  # soundfile asserts on a short write.
-            raise OSError(errno.ENOSPC, "could not be written whole; is the disk full?") from None
-    return clipped
+            while unwritten and self._error is None:
+                unwritten = unwritten[super().write(unwritten) :]
+        except OSError as error:
+            self._error = error
+        return len(content)
 
-
-def write_audio(path: Path, audio: np.ndarray, fs: int, subtype: str | None = None) -> int:
-    """`write_blocks` for all of (samples,) or (samples, channels)."""
-    return write_blocks(path, [audio], fs, audio.shape[1] if audio.ndim > 1 else 1, subtype)
+    def raise_any_error(self) -> None:
+        if self._error:
+            raise self._error

@@ -7,12 +7,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from espnet_cisbwe.dsp.spectrum import frame_size, power_spectra
-from espnet_cisbwe.io.files import atomic_path
+from espnet_cisbwe.io.marks import marked_path
 
 PLOT_SECONDS = 20
 
 
-def plot_spectrograms(path: Path, waves: Mapping[str, np.ndarray], fs: int) -> None:
+def plot_spectrograms(
+    path: Path, waves: Mapping[str, np.ndarray], fs: int, mark: str | None = None
+) -> None:
     """A PNG of the first PLOT_SECONDS of each wave (samples,), on one scale of colour."""
     size = frame_size(fs)
     figure = Figure((4.4 * len(waves), 3), dpi=100)
@@ -31,5 +33,5 @@ def plot_spectrograms(path: Path, waves: Mapping[str, np.ndarray], fs: int) -> N
         )
         axis.set(title=title, xlabel="seconds")
     axes[0].set_ylabel("kHz")
-    with atomic_path(path) as partial:
-        figure.savefig(partial, format="png")
+    with marked_path(path, mark) as partial:
+        figure.savefig(partial, format="png", metadata={"Comment": mark})

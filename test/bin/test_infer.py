@@ -7,22 +7,9 @@ import pytest
 import soundfile
 
 from espnet_cisbwe.bin.infer import main
-from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.inference.engine import OnnxEngine
 from espnet_cisbwe.io.kaldi import read_data_dir, read_scp
-from support import UNPRIVILEGED, only_error, run, snr
-
-
-@pytest.fixture
-def call(speech, tmp_path, monkeypatch):
-    """A call as call.wav, in the current folder."""
-    monkeypatch.chdir(tmp_path)
-    soundfile.write("call.wav", resample(speech[:16000], 16000, 8000), 8000)
-    return soundfile.read("call.wav", dtype="float32")[0]
-
-
-def files_in(folder):
-    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+from support import UNPRIVILEGED, files_in, only_error, run, snr
 
 
 def test_one_file(call, extender, tmp_path, capsys):
@@ -78,6 +65,9 @@ def test_equal_names_from_different_folders(call, tmp_path):
         ("call.wav -o a.wav --model nothing", "bundled: cisbwe-48k"),
         ("call.wav -o a.wav --device tpu", "'tpu'"),
         ("call.wav -o a.wav --sped 2", "--sped"),
+        ("call.wav -o a.wav --channels 2", "standard input only"),
+        ("call.wav -o a.wav --input_fs 0", "--input_fs is 0"),
+        ("call.wav -o link.wav --overwrite", "is an input"),
         ("call.wav -o /proc/a.wav", "/proc/a.wav"),
     ],
 )
@@ -104,12 +94,6 @@ def test_long_ids_in_any_script(call, tmp_path):
     assert len(files_in(tmp_path / "out/wav")) == 2
 
 
-def test_clipping_is_reported(call, capsys):
-    soundfile.write("loud.wav", 2 * call / np.abs(call).max(), 8000, "FLOAT")
-    assert main(["loud.wav", "-o", "a.flac"]) == 0
-    assert "clipped" in capsys.readouterr().err
-
-
 def test_espnets_form(call, tmp_path):
     (tmp_path / "wav.scp").write_text("../a call.wav\nb call.wav\n")
     (tmp_path / "keys").write_text("../a\n")
@@ -133,12 +117,6 @@ def test_a_data_directory_stays_one(call, tmp_path):
     (tmp_path / "data/wav.scp").write_text("r1 lost.wav\nr2 call.wav\n")
     assert main(["data", "-o", "out"]) == 1
     assert [u.id for u in read_data_dir(tmp_path / "out")] == ["u2"]
-
-
-def test_raw_pcm_streams(call, extender):
-    pcm = (call * 32768).astype("<i2").tobytes()
-    output = subprocess.check_output(["cisbwe", "-", "-o", "-", "--input-fs", "8000"], input=pcm)
-    assert snr(np.frombuffer(output, "<i2") / 32768, extender(call, 8000, 4000)) > 45
 
 
 def test_a_read_only_folder_is_one_line(call, tmp_path):

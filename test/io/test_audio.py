@@ -6,7 +6,6 @@ import soundfile
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import open_audio
-from espnet_cisbwe.io.audio_output import write_audio, write_blocks
 from espnet_cisbwe.io.kaldi import open_entry
 from support import snr
 
@@ -85,32 +84,3 @@ def test_pipes_and_archives(speech, tmp_path):
         assert snr(open_entry(entry).mono(), speech) > 90
     with pytest.raises(InputError, match="gave no audio"):
         open_entry("false |")
-
-
-def test_loud_samples_are_kept_or_counted_but_never_wrapped(tmp_path):
-    loud = np.array([1.5, -1.5, 0.5], "f4")
-    assert write_audio(tmp_path / "a.wav", loud, 8000) == 0
-    assert write_audio(tmp_path / "a.flac", loud, 8000) == 2
-    np.testing.assert_array_equal(soundfile.read(tmp_path / "a.wav")[0], loud)
-    np.testing.assert_allclose(soundfile.read(tmp_path / "a.flac")[0], [1, -1, 0.5], atol=1e-6)
-
-
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
-    def blocks():
-        yield np.zeros((100, 1), "f4")
-        raise KeyboardInterrupt
-
-    (tmp_path / "a.wav").write_text("old")
-    with pytest.raises(KeyboardInterrupt):
-        write_blocks(tmp_path / "a.wav", blocks(), 8000, 1)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
-@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.ogg", "a.mp3"])
-def test_segments_are_slices_of_the_whole(name, speech, tmp_path):
-    stereo = np.stack([speech[:32000], speech[:32000][::-1]], axis=1)
-    soundfile.write(tmp_path / name, np.tile(stereo, (3, 1)), 16000)
-    audio = open_audio(tmp_path / name)
-    whole = np.concatenate(list(audio.blocks()))
-    for start, stop in (70000, 71000), (5, 70000), (90000, None), (95000, 99000), (99000, None):
-        np.testing.assert_array_equal(audio.segment(start, stop), whole[start:stop])

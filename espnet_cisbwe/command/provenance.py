@@ -1,0 +1,28 @@
+"""What the mark of an output says about how it was made."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from espnet_cisbwe.io.files import file_digest
+from espnet_cisbwe.io.marks import make_mark
+from espnet_cisbwe.io.model_files import ModelFiles
+
+SYNTHETIC_BAND = "the band above the input's own is synthetic"
+SYNTHETIC_SPEECH = "this speech is synthetic, made from EMG or lip video"
+# As in git, this many digits of a hash are enough to tell two models apart.
+_DIGEST_DIGITS = 12
+
+
+def output_mark(statement: str, model: ModelFiles, settings: Mapping[str, object]) -> str:
+    """Compose the mark of a model's outputs. They may be shared, so it holds no file's path."""
+    file = model.graph if model.weights is None else model.weights
+    assert file is not None
+    digest = file_digest(file)[:_DIGEST_DIGITS]
+    return make_mark(statement, {"model": f"{_model_name(file)} (sha1 {digest})", **settings})
+
+
+def _model_name(file: Path) -> str:
+    """An archive or an export has a name of its own. Other weights take their folder's."""
+    if file.suffix.lower() in (".zip", ".onnx"):
+        return file.name
+    return file.absolute().parent.name

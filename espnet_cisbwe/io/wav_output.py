@@ -1,0 +1,101 @@
+"""Writing uncompressed WAV files whose length is not known in advance.
+
+libsndfile must be told at the start whether a file will pass 4 GB. It also puts the time of
+day into float files, so that equal audio gives unequal files, and writes them a header that
+sox warns about. We therefore write the header ourselves.
+"""
+
+import io
+import struct
+from collections.abc import Iterable
+from typing import BinaryIO
+
+import numpy as np
+import soundfile
+
+_INTEGER_TAG = 1
+# For each of libsndfile's subtypes, the format tag of RFC 2361 and the bytes in a sample.
+ENCODINGS = {
+    "PCM_U8": (_INTEGER_TAG, 1),
+    "PCM_16": (_INTEGER_TAG, 2),
+    "PCM_24": (_INTEGER_TAG, 3),
+    "PCM_32": (_INTEGER_TAG, 4),
+    "FLOAT": (3, 4),
+    "DOUBLE": (3, 8),
+    "ALAW": (6, 1),
+    "ULAW": (7, 1),
+}
+# Sizes are 32 bits wide. A longer file is RF64 (EBU Tech 3306), which has its sizes in a
+# ds64 chunk and all ones in their usual places.
+LARGEST_WAV_BYTES = 0xFFFFFFFE
+_SIZE_IS_IN_DS64 = 0xFFFFFFFF
+_DS64 = struct.Struct("<QQQI")
+
+
+def write_wav(
+    file: BinaryIO,
+    blocks: Iterable[np.ndarray],
+    fs: int,
+    channels: int,
+    subtype: str,
+    comment: str | None = None,
+) -> None:
+    """Write blocks (samples, channels) to a seekable file: WAV, or RF64 if they need it."""
+    file.write(_header(fs, channels, subtype, comment, samples=0))
+    samples = 0
+    for block in blocks:
+        file.write(_encode(block, fs, subtype))
+        samples += len(block)
+    if file.tell() % 2:
+        file.write(b"\0")  # Every chunk has an even length.
+    file.seek(0)
+    file.write(_header(fs, channels, subtype, comment, samples))
+
+
+def _encode(block: np.ndarray, fs: int, subtype: str) -> bytes:
+    if subtype == "FLOAT":
+        return block.astype("<f4", copy=False).tobytes()
+    encoded = io.BytesIO()
+    soundfile.write(encoded, block, fs, subtype, endian="LITTLE", format="RAW")
+    return encoded.getvalue()
+
+
+def _header(fs: int, channels: int, subtype: str, comment: str | None, samples: int) -> bytes:
+    """Build all that comes before the samples. Its length does not depend on `samples`."""
+    tag, sample_bytes = ENCODINGS[subtype]
+    frame_bytes = channels * sample_bytes
+    layout = struct.pack(
+        "<HHIIHH", tag, channels, fs, fs * frame_bytes, frame_bytes, 8 * sample_bytes
+    )
+    if tag == _INTEGER_TAG:
+        chunks = _chunk(b"fmt ", layout)
+    else:
+        # The other encodings must state that they have no extension, and how long they are.
+        chunks = _chunk(b"fmt ", layout + _uint16(0))
+        chunks += _chunk(b"fact", _uint32(min(samples, _SIZE_IS_IN_DS64)))
+    if comment:
+        chunks += _chunk(b"LIST", b"INFO" + _chunk(b"ICMT", comment.encode() + b"\0"))
+
+    # This keeps room for a ds64 chunk. It comes last, as some readers expect fmt first.
+    spare = _chunk(b"JUNK", bytes(_DS64.size))
+    data_bytes = samples * frame_bytes
+    padding = data_bytes % 2
+    riff_bytes = len(b"WAVE" + chunks + spare + _chunk(b"data", b"")) + data_bytes + padding
+    if riff_bytes <= LARGEST_WAV_BYTES:
+        opening = b"RIFF" + _uint32(riff_bytes) + b"WAVE"
+        return opening + chunks + spare + b"data" + _uint32(data_bytes)
+    opening = b"RF64" + _uint32(_SIZE_IS_IN_DS64) + b"WAVE"
+    sizes = _chunk(b"ds64", _DS64.pack(riff_bytes, data_bytes, samples, 0))
+    return opening + sizes + chunks + b"data" + _uint32(_SIZE_IS_IN_DS64)
+
+
+def _chunk(name: bytes, content: bytes) -> bytes:
+    return name + _uint32(len(content)) + content + bytes(len(content) % 2)
+
+
+def _uint16(value: int) -> bytes:
+    return struct.pack("<H", value)
+
+
+def _uint32(value: int) -> bytes:
+    return struct.pack("<I", value)
