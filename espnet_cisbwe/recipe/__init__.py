@@ -1,1 +1,5 @@
-"""The stages of the recipes. The shell scripts only order them and launch their jobs."""
+"""Stages 2 to 8 of the recipes.
+
+The modules here hold what every task shares. Each folder holds one task: its subclasses of the
+stages, and a `TASK` that describes it.
+"""

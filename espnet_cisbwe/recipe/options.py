@@ -1,4 +1,4 @@
-"""The options of `run.sh`."""
+"""The options of run.sh that every task has."""
 
 import argparse
 from collections.abc import Callable
@@ -6,14 +6,19 @@ from pathlib import Path
 
 from espnet_cisbwe.metrics.recognisers import DEFAULT_RECOGNISER
 
+LAST_STAGE = 8
 
-def _boolean(text: str) -> bool:
+
+def boolean(text: str) -> bool:
+    """Read an option that is `true` or `false`, as ESPnet's scripts write them."""
     if text.lower() not in ("true", "false"):
         raise argparse.ArgumentTypeError(f"expected true or false, not {text!r}")
     return text.lower() == "true"
 
 
 def _at_least(lowest: int) -> Callable[[str], int]:
+    """Return a reader for whole numbers from `lowest` upwards."""
+
     def number(text: str) -> int:
         if int(text) < lowest:
             raise argparse.ArgumentTypeError(f"must be {lowest} or more")
@@ -22,30 +27,35 @@ def _at_least(lowest: int) -> Callable[[str], int]:
     return number
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_shared_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that every task has."""
     add = parser.add_argument
-    add("--task", choices=["bwe", "ssi"], required=True, help=argparse.SUPPRESS)
     add("--recipe_dir", type=Path, required=True, help=argparse.SUPPRESS)
     add("--stage", type=_at_least(0), default=1, help="the first stage to run")
-    add("--stop_stage", type=_at_least(1), default=8, help="the last stage to run")
-    add("--train_config", required=True, help="a YAML file; see conf/")
-    add("--train_args", default="", help='overrides, such as "--max_epoch 2"')
-    add("--init_model", help="start from this model: `bundled`, a folder, an archive or a hub id")
-    add("--tag", help="names the experiment (default: after the config and --train_args)")
+    add("--stop_stage", type=_at_least(1), default=LAST_STAGE, help="the last stage to run")
+
+    add = parser.add_argument_group("data").add_argument
     add("--local_data_opts", default="", help="options for the corpus's importer in stage 1")
     add("--datadir", help="default: data/ in the recipe")
     add("--dumpdir", help="default: dump/ in the recipe")
-    add("--expdir", help="default: exp/ in the recipe")
     add("--test_sets", default="", help="default: every data directory named test*")
-    add("--nj", type=_at_least(1), help="parallel jobs (default: one a core, up to 8)")
-    add("--ngpu", type=_at_least(0), default=0, help="GPUs a node, for training")
-    add("--num_nodes", type=_at_least(1), default=1, help="nodes, through cmd.sh")
-    add("--gpu_inference", type=_boolean, default=False, help="use a GPU in stages 6 and 7")
+
+    add = parser.add_argument_group("training").add_argument
+    add("--train_config", required=True, help="a YAML file; see conf/")
+    add("--train_args", default="", help='overrides, such as "--max_epoch 2"')
+    add("--init_model", help="start from this model: `bundled`, a folder, an archive or a hub id")
+    add("--expdir", help="default: exp/ in the recipe")
+    add("--tag", help="names the experiment (default: after the config and --train_args)")
+
+    add = parser.add_argument_group("scoring").add_argument
     add("--inference_model", help="a checkpoint in the experiment (default: the best)")
     add("--metrics", default="", help='a subset, such as "lsd pesq" (default: all)')
     add("--recogniser", "--recognizer", default=DEFAULT_RECOGNISER, help="Whisper, or ESPnet ASR")
     add("--language", help="of the transcripts, such as en (default: the corpus's own)")
     add("--data_note", default="", help="a line about the data, for the reports")
-    add("--measure_bandwidth", type=_boolean, default=False, help="bwe: of each recording")
-    add("--vocoder", default="hiftnet", help="ssi: hiftnet, or griffin_lim to work offline")
-    add("--vocoder_file", help="ssi: HiFTNet's zip, folder or g_* file (default: download it)")
+
+    add = parser.add_argument_group("processors").add_argument
+    add("--nj", type=_at_least(1), help="parallel jobs (default: one a core, up to 8)")
+    add("--ngpu", type=_at_least(0), default=0, help="GPUs a node, for training")
+    add("--num_nodes", type=_at_least(1), default=1, help="nodes, through cmd.sh")
+    add("--gpu_inference", type=boolean, default=False, help="use a GPU in stages 6 and 7")

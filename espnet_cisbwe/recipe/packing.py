@@ -4,7 +4,6 @@ import contextlib
 import io
 import tempfile
 from pathlib import Path
-from typing import Any, cast
 
 import yaml
 
@@ -13,38 +12,54 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.files import atomic_path, read_text, write_text
 from espnet_cisbwe.io.model_files import find_model
-from espnet_cisbwe.recipe.stage import Record, Stage
+from espnet_cisbwe.recipe.launching import Launcher
+from espnet_cisbwe.recipe.scoring import Scoring
+from espnet_cisbwe.recipe.stage import Stage
+from espnet_cisbwe.recipe.task import RecipeTask
 from espnet_cisbwe.recipe.training import Train
 
-_PATHS = ("config", "output_dir", "init_model", "noise_dir", "statistics", "lip_checkpoint")
-_PATH_LISTS = ("_data_path_and_name_and_type", "_shape_file", "init_param")
+# The keys of every task's config that hold a path, and the endings of those that hold several.
+_PATH_KEYS = ("config", "output_dir", "init_model")
+_PATH_LIST_ENDINGS = ("_data_path_and_name_and_type", "_shape_file", "init_param")
 
 
-def portable_config(config: Config) -> Config:
-    """A training config without its paths, and without critics, whose weights stay behind."""
-    emptied: Config = {key: [] for key in config if key.endswith((*_PATH_LISTS, "critics"))}
-    return config | emptied | {key: None for key in _PATHS if key in config}
+def portable_config(config: Config, task: RecipeTask) -> Config:
+    """Return a training config without its paths, and without the parts that only train."""
+    portable = dict(config)
+    for key in config:
+        if key in _PATH_KEYS or key in task.path_keys:
+            portable[key] = None
+        elif key.endswith(_PATH_LIST_ENDINGS) or key in task.training_only_lists:
+            portable[key] = []
+    return portable
 
 
-class Pack(Stage):
-    number, title = 8, "pack"
+class Pack(Stage[None]):
+    """Writes the weights, their config and a model card to one archive in the experiment."""
+
+    name = "pack"
+    number = 8
+    title = "pack"
 
     @property
     def folder(self) -> Path:
         return self.run.experiment
 
-    def inputs(self) -> Any:
-        return cast(Train, self.run.stages[5]).model()
+    def inputs(self) -> object:
+        return self.run.stage(Train).checkpoint()
 
-    def finish(self, records: list[Record]) -> None:
+    def perform(self, launcher: Launcher) -> None:
         import torch
         from espnet2.main_funcs.pack_funcs import pack
 
-        model = find_model(self.inputs())
-        state = {
-            k: v for k, v in model.state_dict().items() if not k.startswith("adversary.critics")
+        model = find_model(self.run.stage(Train).checkpoint())
+        config = portable_config(model.config, self.run.task)
+        weights = {
+            name: tensor
+            for name, tensor in model.state_dict().items()
+            if not name.startswith(self.run.task.training_only_weights)
         }
-        card = self._card()
+        card = self._model_card()
         archive = self.folder / f"{self.folder.name}.zip"
         # ESPnet stores each file under the name that it is given, so those must be relative.
         with (
@@ -53,25 +68,32 @@ class Pack(Stage):
             contextlib.chdir(staging),
             contextlib.redirect_stdout(io.StringIO()),
         ):
-            torch.save(state, "model.pth")
-            write_text(Path("config.yaml"), yaml.safe_dump(portable_config(model.config)))
+            torch.save(weights, "model.pth")
+            write_text(Path("config.yaml"), yaml.safe_dump(config))
             write_text(Path("README.md"), card)
             pack(
-                {"model_file": "model.pth"}, {"train_config": "config.yaml"}, partial, ["README.md"]
+                files={"model_file": "model.pth"},
+                yaml_files={"train_config": "config.yaml"},
+                outpath=partial,
+                option=["README.md"],
             )
         print(f"Packed: {archive}")
 
-    def _card(self) -> str:
-        try:
-            self.run.result_of(7)
-            results = read_text(self.folder / "RESULTS.md").replace("\n#", "\n##")
-        except InputError:
-            results = "# Results\n\nThis checkpoint was not scored.\n"
-        task = {"bwe": "bandwidth extension", "ssi": "silent speech"}[self.run.options.task]
+    def _model_card(self) -> str:
+        name = self.folder.name
         recipe = "/".join(self.run.options.recipe_dir.absolute().parts[-2:])
         return (
-            f"---\ntags: [espnet, audio, audio-to-audio]\n---\n# {self.folder.name}\n\n"
-            f"A {task} model, trained by espnet_cisbwe {__version__} with the recipe `{recipe}` "
-            f"and `{self.run.config_path.name}`. config.yaml holds every setting.\n\n"
-            f"    cisbwe INPUT -o OUTPUT --model {self.folder.name}.zip\n\n#{results}"
+            f"---\ntags: [espnet, audio, audio-to-audio]\n---\n# {name}\n\n"
+            f"A {self.run.task.title} model, trained by espnet_cisbwe {__version__} with the "
+            f"recipe `{recipe}` and `{self.run.config_path.name}`. "
+            "config.yaml holds every setting.\n\n"
+            f"    cisbwe INPUT -o OUTPUT --model {name}.zip\n\n{self._results_section()}"
         )
+
+    def _results_section(self) -> str:
+        """Return RESULTS.md with its headings one level lower, if it is about these weights."""
+        try:
+            self.run.stage(Scoring).require_finished()
+        except InputError:
+            return "## Results\n\nThis checkpoint was not scored.\n"
+        return "#" + read_text(self.folder / "RESULTS.md").replace("\n#", "\n##")

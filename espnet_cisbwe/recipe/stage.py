@@ -1,95 +1,39 @@
-"""A run of a recipe, and how its stages know that their inputs exist and are current."""
+"""The base classes of the stages, and how a stage knows that its result is up to date."""
 
-import hashlib
-import json
-import re
-import shlex
-from argparse import Namespace
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.engine import available_threads
-from espnet_cisbwe.io.config import Config, read_config, with_overrides
 from espnet_cisbwe.io.files import read_json, write_json
+from espnet_cisbwe.recipe.fingerprints import as_plain_data, fingerprint
+from espnet_cisbwe.recipe.launching import Launcher
+from espnet_cisbwe.recipe.run import Run
 
-Record = dict[str, Any]
+ResultT = TypeVar("ResultT")
+ItemT = TypeVar("ItemT")
+PartT = TypeVar("PartT")
 
-
-def fingerprint(value: Any) -> str:
-    plain = json.loads(json.dumps(value, default=str))  # Keys become text, and so can be sorted.
-    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def split_words(text: str, option: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise InputError(f"{option}: {error}") from None
+_MOST_DEFAULT_JOBS = 8
 
 
-class Run:
-    """The options of `run.sh`, and what follows from them."""
+class Stage(Generic[ResultT]):
+    """One stage of a recipe, with a result of type `ResultT`.
 
-    def __init__(self, options: Namespace, stages: Sequence[type["Stage"]]) -> None:
-        self.options = options
-        self.stages = {stage.number: stage(self) for stage in stages}
-        self.data, self.dumps, self.experiments = (
-            Path(given or options.recipe_dir / default).absolute()
-            for given, default in (
-                (options.datadir, "data"),
-                (options.dumpdir, "dump"),
-                (options.expdir, "exp"),
-            )
-        )
-        # Relative to the caller's folder or, failing that, to the recipe's.
-        self.config_path = Path(options.train_config)
-        if not self.config_path.exists() and (options.recipe_dir / self.config_path).exists():
-            self.config_path = options.recipe_dir / self.config_path
-        self.train_args = split_words(options.train_args, "--train_args")
-        if options.init_model:
-            self.train_args += ["--init_model", options.init_model]
-        self.config: Config = with_overrides(read_config(self.config_path), self.train_args)
+    A finished stage leaves a stamp: a file with its result and a fingerprint of its `inputs`.
+    The inputs include the results of earlier stages, so a change anywhere makes every later
+    stage stale, and reading a stale result raises an error that says which stage to run.
 
-    @cached_property
-    def _found_test_sets(self) -> list[str]:
-        return sorted(path.name for path in self.data.glob("test*") if path.is_dir())
-
-    @property
-    def test_sets(self) -> list[str]:
-        """As given or, by default, every data directory whose name begins with `test`."""
-        return self.options.test_sets.split() or self._found_test_sets or ["test"]
-
-    @property
-    def sets(self) -> list[str]:
-        """All that are dumped, so that choosing among test sets makes nothing stale."""
-        return list(dict.fromkeys(["train", "valid", *self._found_test_sets, *self.test_sets]))
-
-    @cached_property
-    def experiment(self) -> Path:
-        words = re.sub(r"[^\w.]+", "_", " ".join(["", *self.train_args])).rstrip("_")
-        if len(words) > 60:
-            words = f"{words[:50]}_{fingerprint(self.train_args)[:8]}"
-        tag = self.options.tag or self.config_path.stem + words
-        return self.experiments / f"{self.options.task}_{tag}"
-
-    @property
-    def device(self) -> str:
-        return "cuda" if self.options.gpu_inference else "cpu"
-
-    def result_of(self, number: int) -> Any:
-        return self.stages[number].result
-
-
-class Stage:
-    """One stage: `begin`, then `work` on its items in parallel jobs, then `finish`.
-
-    What `finish` returns is stored with a fingerprint of `inputs`, which includes the
-    results of earlier stages. So a change anywhere makes all that follows it stale.
+    Attributes:
+        name: What stages.sh calls the stage.
+        number: What `--stage` and `--stop_stage` call it.
+        title: What the user is told when it starts.
     """
 
+    name: str
     number: int
     title: str
 
@@ -98,77 +42,138 @@ class Stage:
 
     @property
     def folder(self) -> Path:
+        """The folder that the stage writes in."""
         raise NotImplementedError
 
-    def inputs(self) -> Any:
-        """Everything that the result depends on, as plain data."""
+    def inputs(self) -> object:
+        """Return everything that the result depends on, as plain data and dataclasses."""
         raise NotImplementedError
 
     def check(self) -> None:
-        """Refuse bad options before any stage has spent time."""
+        """Refuse bad options. This is called before any stage has spent time."""
 
-    def begin(self) -> None:
-        pass
+    def perform(self, launcher: Launcher) -> ResultT:
+        """Do the stage's work, and return its result."""
+        raise NotImplementedError
 
-    def items(self) -> Sequence[Any]:
-        return []
+    def read_result(self, stored: Any) -> ResultT:
+        """Rebuild the result from the plain data that the stamp holds."""
+        return stored
 
-    def work(self, items: Sequence[Any]) -> Iterator[Record]:
-        """One record for each item, whichever others share its job."""
-        return iter(())
+    def execute(self, launcher: Launcher) -> None:
+        """Run the stage from start to finish, and store its result."""
+        inputs = fingerprint(self.inputs())
+        self.stamp.unlink(missing_ok=True)
+        self.announce()
+        self.store(inputs, self.perform(launcher))
 
-    def finish(self, records: list[Record]) -> Any:
-        return records
+    def announce(self, detail: str = "") -> None:
+        """Tell the user that the stage has started."""
+        print(f"{time.strftime('%T')} Stage {self.number}: {self.title}{detail}", flush=True)
 
     @property
     def stamp(self) -> Path:
+        """The file that holds the result."""
         return self.folder / f".stage{self.number}.json"
 
-    @property
-    def logs(self) -> Path:
-        return self.folder / "log"
+    def store(self, inputs: str, result: ResultT) -> None:
+        """Write the stamp. `inputs` is the fingerprint of what `result` was made from."""
+        write_json(self.stamp, {"inputs": inputs, "result": as_plain_data(result)})
 
     @cached_property
-    def result(self) -> Any:
+    def result(self) -> ResultT:
+        """What the stage produced. Raises `InputError` if that is missing or stale."""
         inputs = fingerprint(self.inputs())
-        advice = f"run with --stage {self.number}"
         if not self.stamp.exists():
-            raise InputError(f"stage {self.number} has not finished in {self.folder}; {advice}")
+            raise self.unfinished_error()
         stored = read_json(self.stamp)
         if stored["inputs"] != inputs:
-            raise InputError(f"{self.folder} was made from other data or settings; {advice}")
-        return stored["result"]
+            raise self.stale_error()
+        return self.read_result(stored["result"])
 
-    def start(self) -> int:
-        """Begin, and return how many jobs to launch."""
-        self.inputs()
-        self.stamp.unlink(missing_ok=True)
-        self.begin()
-        return min(self.run.options.nj or self.default_jobs(), len(self.items()))
+    def require_finished(self) -> None:
+        """Raise `InputError` unless the stage has finished, with today's inputs."""
+        _ = self.result
+
+    def unfinished_error(self) -> InputError:
+        """Return the error for a result that does not exist."""
+        return InputError(
+            f"stage {self.number} has not finished in {self.folder}; run with --stage {self.number}"
+        )
+
+    def stale_error(self) -> InputError:
+        """Return the error for a result that was made from other inputs."""
+        return InputError(
+            f"{self.folder} was made from other data or settings; run with --stage {self.number}"
+        )
+
+
+class ParallelStage(Stage[ResultT], Generic[ItemT, PartT, ResultT]):
+    """A stage whose work is shared among jobs.
+
+    Each job is a process of its own. It takes a share of the `items`, and `work` turns each of
+    those into a part. `finish` then makes the result out of all the parts.
+    """
+
+    def items(self) -> Sequence[ItemT]:
+        """Return the things to work on, in the same order in every process."""
+        raise NotImplementedError
+
+    def work(self, items: Sequence[ItemT]) -> Iterator[PartT]:
+        """Yield one part for each item. A part must not depend on the other items of its job."""
+        raise NotImplementedError
+
+    def read_part(self, stored: Any) -> PartT:
+        """Rebuild a part from the plain data that its job wrote."""
+        raise NotImplementedError
+
+    def begin(self) -> None:
+        """Prepare for the jobs."""
+
+    def finish(self, parts: list[PartT]) -> ResultT:
+        """Make the result out of the parts, which are in the order of the items."""
+        raise NotImplementedError
+
+    @property
+    def gpus(self) -> int:
+        """How many GPUs each job needs."""
+        return 0
 
     def default_jobs(self) -> int:
-        return min(available_threads(), 8)
+        """Return how many jobs to run when `--nj` is not given."""
+        return min(available_threads(), _MOST_DEFAULT_JOBS)
 
-    def run_job(self, jobs: int, job: int) -> None:
+    def perform(self, launcher: Launcher) -> ResultT:
+        self.begin()
+        return self.finish(self.gather_parts(launcher))
+
+    def gather_parts(self, launcher: Launcher) -> list[PartT]:
+        """Launch the jobs, wait for them, and return their parts."""
+        item_count = len(self.items())
+        jobs = min(self.run.options.nj or self.default_jobs(), item_count)
+        if not jobs:
+            return []
+        launcher.run_jobs(jobs, self.gpus, self._job_file("JOB", ".log"))
+        parts: list[PartT] = []
+        for job in range(1, jobs + 1):
+            path = self._job_file(job, ".json")
+            parts += map(self.read_part, read_json(path))
+            path.unlink()
+        if len(parts) != item_count:
+            raise self.changed_error()
+        return parts
+
+    def run_job(self, job: int, jobs: int) -> None:
+        """Work on the share of the items that falls to `job`, which counts from 1."""
         items = self.items()
-        share = items[(job - 1) * len(items) // jobs : job * len(items) // jobs]
-        write_json(self._records(job), list(self.work(share)))
+        start = (job - 1) * len(items) // jobs
+        stop = job * len(items) // jobs
+        parts = list(self.work(items[start:stop]))
+        write_json(self._job_file(job, ".json"), as_plain_data(parts))
 
-    def complete(self, jobs: int) -> None:
-        parts = [self._records(job + 1) for job in range(jobs)]
-        records = [record for part in parts for record in read_json(part)]
-        if len(records) != len(self.items()):
-            raise InputError(f"the data changed while stage {self.number} ran; run it again")
-        self.store(self.finish(records))
-        for part in parts:
-            part.unlink()
+    def changed_error(self) -> InputError:
+        """Return the error for jobs that found other items than were planned for them."""
+        return InputError(f"the data changed while stage {self.number} ran; run it again")
 
-    def store(self, result: Any) -> None:
-        write_json(self.stamp, {"inputs": fingerprint(self.inputs()), "result": result})
-
-    def _records(self, job: int) -> Path:
-        return self.logs / f"stage{self.number}.{job}.json"
-
-
-def by_set(records: Sequence[Mapping[str, Any]], name: str) -> list[Any]:
-    return [record for record in records if record["set"] == name]
+    def _job_file(self, job: int | str, suffix: str) -> Path:
+        return self.folder / "log" / f"stage{self.number}.{job}{suffix}"

@@ -1,7 +1,32 @@
 """The stages of the bandwidth extension recipes."""
 
-from espnet_cisbwe.recipe.bwe.data import BWEDump, BWEFilter, BWEStatistics, BWETrain
-from espnet_cisbwe.recipe.bwe.evaluation import BWEInfer, BWEScore
-from espnet_cisbwe.recipe.packing import Pack
+import argparse
 
-STAGES = (BWEDump, BWEFilter, BWEStatistics, BWETrain, BWEInfer, BWEScore, Pack)
+from espnet_cisbwe.recipe.bwe.data import BWEDump, BWEFilter
+from espnet_cisbwe.recipe.bwe.evaluation import BWEInfer, BWEScoring
+from espnet_cisbwe.recipe.bwe.training import BWEStatistics, BWETrain
+from espnet_cisbwe.recipe.options import boolean
+from espnet_cisbwe.recipe.packing import Pack
+from espnet_cisbwe.recipe.task import RecipeTask
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument_group("bandwidth extension").add_argument(
+        "--measure_bandwidth",
+        type=boolean,
+        default=False,
+        help="measure each recording's bandwidth, instead of trusting its sampling rate",
+    )
+
+
+TASK = RecipeTask(
+    name="bwe",
+    title="bandwidth extension",
+    stages=(BWEDump, BWEFilter, BWEStatistics, BWETrain, BWEInfer, BWEScoring, Pack),
+    add_options=_add_options,
+    trainer="espnet_cisbwe.bin.bwe_train",
+    espnet_task="espnet_cisbwe.tasks.bwe:BWETask",
+    path_keys=("noise_dir",),
+    training_only_lists=("critics",),
+    training_only_weights=("adversary.critics",),
+)

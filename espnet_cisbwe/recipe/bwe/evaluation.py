@@ -1,8 +1,8 @@
 """Stages 6 and 7 of bandwidth extension."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
 
 import numpy as np
 
@@ -13,65 +13,76 @@ from espnet_cisbwe.io.audio_output import write_audio
 from espnet_cisbwe.metrics.extension import METRICS, ExtensionScorer
 from espnet_cisbwe.metrics.scores import Scores
 from espnet_cisbwe.metrics.signal import LEVEL_DEFINITION, LSD_DEFINITION
-from espnet_cisbwe.recipe.bwe.data import dumped_audio, settings
-from espnet_cisbwe.recipe.evaluation import Infer, Score
-from espnet_cisbwe.recipe.stage import Record
+from espnet_cisbwe.recipe.bwe.data import BWEDump, DumpedAudio, full_config
+from espnet_cisbwe.recipe.decoding import Infer
+from espnet_cisbwe.recipe.scoring import Scoring
 
 
-class BWEInfer(Infer):
-    """Degrades each test utterance, the same way in every run, and extends it."""
+@dataclass(frozen=True)
+class ExtendedAudio(DumpedAudio):
+    """A test recording that has been cut off at `cutoff` Hz, and extended again."""
 
+    cutoff: int
+
+
+class BWEInfer(Infer[DumpedAudio, ExtendedAudio]):
+    """Degrades each test utterance, in the same way in every run, and extends it."""
+
+    record_type = ExtendedAudio
     systems = ("input", "output")
 
-    def work(self, items: Sequence[Record]) -> Iterator[Record]:
-        extender = BandwidthExtender.from_pretrained(self.model, self.run.device)
-        channel = Channel(settings(self.run), train=False)
+    def work(self, items: Sequence[DumpedAudio]) -> Iterator[ExtendedAudio]:
+        extender = BandwidthExtender.from_pretrained(self.checkpoint, self.run.device)
+        channel = Channel(full_config(self.run), train=False)
+        dump = self.run.stage(BWEDump)
         for record in items:
-            wave = open_audio(dumped_audio(self.run, record["set"], record["id"])).mono()
-            narrow, cutoff = channel(
-                wave, record["rms"], record["bandwidth"], fixed_rng(record["id"])
-            )
+            wave = open_audio(dump.path(record)).mono()
+            narrow, cutoff = channel(wave, record.rms, record.bandwidth, fixed_rng(record.id))
             write_audio(self.path(record, "input"), narrow, extender.fs)
             extended = extender(narrow, extender.fs, cutoff)
             write_audio(self.path(record, "output"), extended, extender.fs)
-            yield record | {"cutoff": round(cutoff)}
+            yield ExtendedAudio(**vars(record), cutoff=round(cutoff))
 
 
-class BWEScore(Score):
+class BWEScoring(Scoring[ExtendedAudio]):
+    """Scores both the narrowband input and the model's output against the dumped recording."""
+
     known_metrics = METRICS
 
-    @cached_property
-    def _scorer(self) -> ExtensionScorer:
-        return ExtensionScorer(self.metrics, self.recognise, self.language)
+    @property
+    def fs(self) -> int:
+        return self.run.stage(BWEDump).fs
 
-    def _waves(self, record: Record) -> dict[str, np.ndarray]:
-        infer = cast(Infer, self.run.stages[6])
+    def waves(self, record: ExtendedAudio) -> dict[str, np.ndarray]:
+        infer = self.run.stage(BWEInfer)
         paths = {system: infer.path(record, system) for system in infer.systems}
-        paths["reference"] = dumped_audio(self.run, record["set"], record["id"])
+        paths["reference"] = self.run.stage(BWEDump).path(record)
         return {system: open_audio(path).mono() for system, path in paths.items()}
 
-    def score(self, record: Record) -> Scores:
-        waves, fs = self._waves(record), settings(self.run)["fs"]
+    def score(self, record: ExtendedAudio) -> Scores:
+        waves = self.waves(record)
         reference = waves.pop("reference")
         return {
             system: self._scorer(
-                wave, reference, fs, record["text"], record["bandwidth"], record["cutoff"]
+                wave, reference, self.fs, record.text, record.bandwidth, record.cutoff
             )
             for system, wave in waves.items()
         }
 
-    def example(self, record: Record) -> Any:
-        from espnet_cisbwe.metrics.page import Example
-
-        return Example(record["id"], record["text"], self._waves(record), settings(self.run)["fs"])
-
     def task_notes(self) -> list[str]:
-        fs, records = settings(self.run)["fs"], self.items()
-        cutoffs = sorted({record["cutoff"] for record in records})
-        span = f"{cutoffs[0]}" + f" to {cutoffs[-1]}" * (len(cutoffs) > 1)
-        notes = [f"Inputs are cut off at {span} Hz; outputs are at {fs} Hz.", LSD_DEFINITION]
+        records = self.items()
+        lowest = min(record.cutoff for record in records)
+        highest = max(record.cutoff for record in records)
+        cutoffs = str(lowest) if lowest == highest else f"{lowest} to {highest}"
+        notes = [f"Inputs are cut off at {cutoffs} Hz; outputs are at {self.fs} Hz."]
+        notes.append(LSD_DEFINITION)
         if "level" in self.metrics:
             notes.append(LEVEL_DEFINITION)
-        if limited := sum(record["bandwidth"] < fs // 2 for record in records):
+        limited = sum(record.bandwidth < self.fs // 2 for record in records)
+        if limited:
             notes.append(f"{limited} references are band-limited, and are scored only that far.")
         return notes
+
+    @cached_property
+    def _scorer(self) -> ExtensionScorer:
+        return ExtensionScorer(self.metrics, self.recognise, self.language)

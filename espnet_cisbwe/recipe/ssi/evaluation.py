@@ -1,124 +1,165 @@
 """Stages 6 and 7 of silent speech."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, cast
+from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio, write_blocks
-from espnet_cisbwe.io.files import atomic_path
 from espnet_cisbwe.metrics import spectrogram
 from espnet_cisbwe.metrics.scores import Measurement, Scores, attempt
 from espnet_cisbwe.metrics.text import transcript_scores
-from espnet_cisbwe.recipe.evaluation import Infer, Score
-from espnet_cisbwe.recipe.ssi.data import take_path
-from espnet_cisbwe.recipe.stage import Record
+from espnet_cisbwe.recipe.decoding import Infer
+from espnet_cisbwe.recipe.records import Record
+from espnet_cisbwe.recipe.scoring import Scoring
+from espnet_cisbwe.recipe.ssi.data import DumpedTake, SSIDump, write_arrays
+from espnet_cisbwe.recipe.ssi.training import SSIStatistics
 from espnet_cisbwe.ssi.emg import SAMPLES_PER_FRAME
 from espnet_cisbwe.ssi.streams import Preparation
 from espnet_cisbwe.vocoder.hiftnet_files import HiFTNetFiles
-from espnet_cisbwe.vocoder.mel import Mel
+
+Arrays = dict[str, np.ndarray]
+
+# Each metric that compares frames, with its function and the array that it compares.
+_FRAME_METRICS: dict[str, tuple[Callable[..., object], str]] = {
+    "mel_l1": (spectrogram.mel_l1, "mel"),
+    "ssim": (spectrogram.ssim, "mel"),
+    "phone_accuracy": (spectrogram.phone_accuracy, "phones"),
+}
 
 
-def _stretch_of(take: dict[str, np.ndarray], settings: Preparation, frames: slice) -> dict:
-    """`Recording.prepare`, for a take that stage 2 has prepared already."""
-    rates = {"emg": SAMPLES_PER_FRAME, "video": settings.video.fps / settings.mel.frame_rate}
+@dataclass(frozen=True)
+class SynthesisedTake(DumpedTake):
+    """A test take that has been turned into speech.
+
+    Attributes:
+        ctc_text: The words that the model's CTC head read, if it has one.
+        vocoder: The name of the vocoder that made the audio.
+    """
+
+    ctc_text: str | None
+    vocoder: str
+
+
+def _streams_during(take: Arrays, preparation: Preparation, frames: slice) -> Arrays:
+    """Cut the streams of a dumped take to these mel frames, as `Recording.prepare` would."""
+    steps_per_frame = {
+        "emg": SAMPLES_PER_FRAME,
+        "video": preparation.video.fps / preparation.mel.frame_rate,
+    }
     return {
-        name: take[name][round(frames.start * rate) : math.ceil(frames.stop * rate)]
-        for name, rate in rates.items()
-        if name in take
+        stream: take[stream][round(frames.start * steps) : math.ceil(frames.stop * steps)]
+        for stream, steps in steps_per_frame.items()
+        if stream in take
     }
 
 
-class SSIInfer(Infer):
-    """Predicts mels, and vocodes both them and the true ones."""
+class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
+    """Predicts each take's mels, and vocodes both those and the true mels."""
 
     title = "infer and vocode"
+    record_type = SynthesisedTake
     systems = ("output", "vocoded_reference")
 
-    def check(self) -> None:
-        # Better to learn now than after training that the vocoder cannot be had.
-        if self.run.options.vocoder.startswith("hiftnet"):
-            HiFTNetFiles(self.run.options.vocoder_file, Mel.from_config(self.run.config))
+    def prediction_path(self, record: Record) -> Path:
+        """Return the file of a take's predicted mels and phones."""
+        return self.path(record, "mel", ".safetensors")
 
-    def work(self, items: Sequence[Record]) -> Iterator[Record]:
+    def check(self) -> None:
+        # It is better to learn now than after training that the vocoder cannot be had.
+        if self.run.options.vocoder.startswith("hiftnet"):
+            HiFTNetFiles(self.run.options.vocoder_file, self.run.stage(SSIDump).preparation.mel)
+
+    def work(self, items: Sequence[DumpedTake]) -> Iterator[SynthesisedTake]:
+        # This loads torch, which only the jobs need.
         from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
 
         options = self.run.options
         synthesizer = SilentSpeechSynthesizer.from_pretrained(
-            self.model, self.run.device, options.vocoder, options.vocoder_file
+            self.checkpoint, self.run.device, options.vocoder, options.vocoder_file
         )
         for record in items:
-            take = load_file(take_path(self.run, record))
-            prepare = partial(_stretch_of, take, synthesizer.network.preparation)
-            predicted = synthesizer.transduce_prepared(prepare, record["frames"])
-            write_blocks(
-                self.path(record, "output"), synthesizer.speak(predicted.mel), synthesizer.fs, 1
-            )
+            take = load_file(self.run.stage(SSIDump).path(record))
+            prepare = partial(_streams_during, take, synthesizer.network.preparation)
+            predicted = synthesizer.transduce_prepared(prepare, record.frames)
+            arrays = {
+                name: value
+                for name, value in vars(predicted).items()
+                if isinstance(value, np.ndarray)
+            }
+            write_arrays(self.prediction_path(record), arrays)
+
+            speech = synthesizer.speak(predicted.mel)
+            write_blocks(self.path(record, "output"), speech, synthesizer.fs, channels=1)
             reference = synthesizer.vocoder(take["mel"])
             write_audio(self.path(record, "vocoded_reference"), reference, synthesizer.fs)
-            arrays = {k: v for k, v in vars(predicted).items() if isinstance(v, np.ndarray)}
-            with atomic_path(self.path(record, "mel", ".safetensors")) as file:
-                file.write_bytes(save(arrays))
-            yield record | {"ctc_text": predicted.text, "vocoder": options.vocoder}
+            yield SynthesisedTake(**vars(record), ctc_text=predicted.text, vocoder=options.vocoder)
 
 
-class SSIScore(Score):
-    known_metrics = ("mel_l1", "ssim", "phone_accuracy", "wer", "cer")
+class SSIScoring(Scoring[SynthesisedTake]):
+    """Compares the predicted frames with the true ones, and the spoken words with the text."""
 
-    def _waves(self, record: Record) -> dict[str, np.ndarray]:
-        infer = cast(Infer, self.run.stages[6])
+    known_metrics = (*_FRAME_METRICS, "wer", "cer")
+
+    @property
+    def fs(self) -> int:
+        return self.run.stage(SSIDump).preparation.mel.fs
+
+    def waves(self, record: SynthesisedTake) -> Arrays:
+        infer = self.run.stage(SSIInfer)
         return {system: open_audio(infer.path(record, system)).mono() for system in infer.systems}
 
-    def _frame_scores(self, estimate: dict, take: dict, silent: bool) -> dict[str, Measurement]:
-        if silent:
-            chosen = spectrogram.warp(estimate["mel"], take["mel"])
-            estimate = {name: frames[chosen] for name, frames in estimate.items()}
-        measures: dict[str, tuple] = {
-            "mel_l1": (spectrogram.mel_l1, estimate["mel"], take["mel"]),
-            "ssim": (spectrogram.ssim, estimate["mel"], take["mel"]),
-            "phone_accuracy": (spectrogram.phone_accuracy, estimate.get("phones"), take["phones"]),
-        }
-        return {
-            name: attempt([name], *measures[name])[name]
-            for name in measures
-            if name in self.metrics
-        }
-
-    def score(self, record: Record) -> Scores:
-        take, statistics = load_file(take_path(self.run, record)), self.run.result_of(4)
-        predicted = load_file(cast(Infer, self.run.stages[6]).path(record, "mel", ".safetensors"))
-        baseline = {
-            "mel": np.tile(np.array(statistics["mel_mean"], "f4"), (len(take["mel"]), 1)),
-            "phones": np.full(len(take["mel"]), statistics["commonest_phone"]),
-        }
+    def score(self, record: SynthesisedTake) -> Scores:
+        take = load_file(self.run.stage(SSIDump).path(record))
+        predicted = load_file(self.run.stage(SSIInfer).prediction_path(record))
+        if record.silent:
+            # The target is another take, with its own timing.
+            matching = spectrogram.warp(predicted["mel"], take["mel"])
+            predicted = {name: frames[matching] for name, frames in predicted.items()}
         scores = {
-            "baseline": self._frame_scores(baseline, take, silent=False),
-            "output": self._frame_scores(predicted, take, record["silent"]),
+            "baseline": self._frame_scores(self._baseline(len(take["mel"])), take),
+            "output": self._frame_scores(predicted, take),
         }
-        fs = Mel.from_config(self.run.config).fs
-        transcribers = {
-            s: partial(self.recognise, wave, fs) for s, wave in self._waves(record).items()
-        }
-        if record["ctc_text"] is not None:
-            transcribers["ctc_head"] = partial(str, record["ctc_text"])
-        for system, transcribe in transcribers.items():
-            if rates := transcript_scores(self.metrics, transcribe, record["text"], self.language):
-                scores[system] = scores.get(system, {}) | rates
+        for system, transcribe in self._transcribers(record).items():
+            rates = transcript_scores(self.metrics, transcribe, record.text, self.language)
+            if rates:
+                scores.setdefault(system, {}).update(rates)
         return scores
-
-    def example(self, record: Record) -> Any:
-        from espnet_cisbwe.metrics.page import Example
-
-        fs = Mel.from_config(self.run.config).fs
-        return Example(record["id"], record["text"], self._waves(record), fs)
 
     def task_notes(self) -> list[str]:
         return [
-            f"Vocoder: {self.items()[0]['vocoder']}. Mels are natural logs.",
+            f"Vocoder: {self.items()[0].vocoder}. Mels are natural logs.",
             "Silent takes are scored against their voiced partners, after DTW on the mels alone.",
             "The baseline answers the training set's mean frame and commonest phone.",
         ]
+
+    def _baseline(self, frames: int) -> Arrays:
+        """Return the best guess without any input: `mel` (frames, mels) and `phones` (frames,)."""
+        statistics = self.run.stage(SSIStatistics).result
+        return {
+            "mel": np.tile(np.array(statistics.mel_mean, "f4"), (frames, 1)),
+            "phones": np.full(frames, statistics.commonest_phone),
+        }
+
+    def _frame_scores(self, estimate: Arrays, take: Arrays) -> dict[str, Measurement]:
+        scores: dict[str, Measurement] = {}
+        for metric, (measure, array) in _FRAME_METRICS.items():
+            if metric in self.metrics:
+                scores |= attempt([metric], measure, estimate.get(array), take[array])
+        return scores
+
+    def _transcribers(self, record: SynthesisedTake) -> dict[str, Callable[[], str]]:
+        """Return a function for each system that gives its words, if an error rate needs them."""
+        transcribers: dict[str, Callable[[], str]] = {
+            system: partial(self.recognise, wave, self.fs)
+            for system, wave in self.waves(record).items()
+        }
+        ctc_text = record.ctc_text
+        if ctc_text is not None:
+            transcribers["ctc_head"] = lambda: ctc_text
+        return transcribers

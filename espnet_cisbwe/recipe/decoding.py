@@ -1,0 +1,72 @@
+"""Stage 6: running the trained model on the test sets."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from espnet_cisbwe.io.files import file_digest, file_name
+from espnet_cisbwe.io.kaldi import write_table
+from espnet_cisbwe.recipe.filtering import Filter
+from espnet_cisbwe.recipe.records import Dumped, DumpedT, Record, in_set
+from espnet_cisbwe.recipe.stage import ParallelStage
+from espnet_cisbwe.recipe.training import Train, remove_results
+
+DecodedT = TypeVar("DecodedT", bound=Dumped)
+
+
+class Infer(ParallelStage[DumpedT, DecodedT, list[DecodedT]]):
+    """Writes audio for each test utterance. The result is a record of each.
+
+    Attributes:
+        record_type: The task's dumped record, with fields added for what scoring must know.
+        systems: The kinds of audio that are written, each to a folder of that name.
+    """
+
+    name = "infer"
+    number = 6
+    title = "infer"
+
+    record_type: type[DecodedT]
+    systems: Sequence[str]
+
+    @property
+    def folder(self) -> Path:
+        return self.run.experiment / "decode"
+
+    @property
+    def gpus(self) -> int:
+        return int(self.run.options.gpu_inference)
+
+    @property
+    def checkpoint(self) -> Path:
+        """The weights to run."""
+        return self.run.stage(Train).checkpoint()
+
+    def path(self, record: Record, system: str, suffix: str = ".wav") -> Path:
+        """Return the file that holds one system's output for an utterance."""
+        return self.folder / record.set / system / file_name(record.id, suffix)
+
+    def inputs(self) -> object:
+        return [file_digest(self.checkpoint), self.items()]
+
+    def items(self) -> list[DumpedT]:
+        test_sets = self.run.test_sets
+        return [record for record in self.run.stage(Filter).result if record.set in test_sets]
+
+    def begin(self) -> None:
+        remove_results(self.run.experiment)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def read_part(self, stored: Any) -> DecodedT:
+        return self.record_type(**stored)
+
+    def finish(self, parts: list[DecodedT]) -> list[DecodedT]:
+        for name in self.run.test_sets:
+            for system in self.systems:
+                paths = {record.id: self.path(record, system) for record in in_set(parts, name)}
+                write_table(self.folder / name / f"{system}.scp", paths)
+        return parts
+
+    def read_result(self, stored: Any) -> list[DecodedT]:
+        return [self.read_part(part) for part in stored]

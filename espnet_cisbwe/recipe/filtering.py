@@ -1,0 +1,92 @@
+"""Stage 3: dropping the utterances that cannot be used, and listing the rest in Kaldi tables."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.files import write_text
+from espnet_cisbwe.io.kaldi import write_speakers, write_table
+from espnet_cisbwe.recipe.dumping import Dump
+from espnet_cisbwe.recipe.launching import Launcher
+from espnet_cisbwe.recipe.records import DumpedT, Rejected, in_set
+from espnet_cisbwe.recipe.stage import Stage
+
+# The terminal shows this many utterances in a warning; dropped.txt lists them all.
+MOST_SHOWN = 20
+
+
+class Filter(Stage[list[DumpedT]]):
+    """Decides which utterances are used. The result is the records of those that are."""
+
+    name = "filter"
+    number = 3
+    title = "drop unusable utterances"
+
+    def problems(self, records: Sequence[DumpedT]) -> Mapping[str, str]:
+        """Return why some of the dumped utterances cannot be used, by each one's label."""
+        raise NotImplementedError
+
+    def table_values(self, record: DumpedT) -> Mapping[str, object]:
+        """Return the utterance's value in each of the task's own tables, by the table's name."""
+        raise NotImplementedError
+
+    @property
+    def dump(self) -> Dump[Any, DumpedT]:
+        """The stage before this one."""
+        return self.run.stage(Dump)
+
+    @property
+    def folder(self) -> Path:
+        return self.dump.folder
+
+    @property
+    def dumped(self) -> list[DumpedT]:
+        """The utterances that stage 2 could convert."""
+        return [record for record in self.dump.result if not isinstance(record, Rejected)]
+
+    def inputs(self) -> object:
+        return [self.dump.result, self.folder]
+
+    def perform(self, launcher: Launcher) -> list[DumpedT]:
+        problems = self.problems(self.dumped)
+        kept = []
+        dropped = []
+        for record in self.dump.result:
+            if isinstance(record, Rejected):
+                dropped.append(f"{record.label}: {record.problem}")
+            elif record.label in problems:
+                dropped.append(f"{record.label}: {problems[record.label]}")
+            else:
+                kept.append(record)
+
+        listing = self.folder / "dropped.txt"
+        write_text(listing, "".join(f"{line}\n" for line in dropped))
+        for name in self.run.sets:
+            records = in_set(kept, name)
+            if not records:
+                first = next(line for line in dropped if line.startswith(f"{name}/"))
+                raise InputError(f"nothing usable is left in {name} (see {listing}); {first}")
+            self._write_tables(self.folder / name, records)
+
+        for line in dropped[:MOST_SHOWN]:
+            print(f"warning: dropped {line}", file=sys.stderr)
+        summary = f"kept {len(kept)} of {len(self.dump.result)} utterances"
+        if dropped:
+            summary += f"; the others are listed in {listing}"
+        print(summary)
+        return kept
+
+    def read_result(self, stored: Any) -> list[DumpedT]:
+        return [self.dump.record_type(**fields) for fields in stored]
+
+    def _write_tables(self, folder: Path, records: Sequence[DumpedT]) -> None:
+        write_speakers(folder, {record.id: record.speaker for record in records})
+        write_table(folder / "text", {record.id: record.text for record in records if record.text})
+        tables: dict[str, dict[str, object]] = {}
+        for record in records:
+            for name, value in self.table_values(record).items():
+                tables.setdefault(name, {})[record.id] = value
+        for name, table in tables.items():
+            write_table(folder / name, table)

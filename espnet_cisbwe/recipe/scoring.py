@@ -1,0 +1,143 @@
+"""Stage 7: scoring the output of stage 6, and writing the reports."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.files import read_text
+from espnet_cisbwe.metrics.recognisers import Recogniser, load_recogniser
+from espnet_cisbwe.metrics.report import TestSetReport, write_reports
+from espnet_cisbwe.metrics.scores import Scores, on_first_use
+from espnet_cisbwe.recipe.decoding import DecodedT, Infer
+from espnet_cisbwe.recipe.stage import ParallelStage
+from espnet_cisbwe.recipe.training import remove_results
+
+_EXAMPLES_ON_PAGE = 8
+# Each job loads a recogniser of its own, which may take gigabytes.
+_MOST_DEFAULT_JOBS_WITH_RECOGNISER = 2
+
+
+class Scoring(ParallelStage[DecodedT, Scores, None]):
+    """Scores each test utterance, and writes the tables and the page for listening.
+
+    Attributes:
+        known_metrics: Every metric that the task can compute.
+    """
+
+    name = "score"
+    number = 7
+    title = "score"
+
+    known_metrics: Sequence[str]
+
+    @property
+    def fs(self) -> int:
+        """The sampling rate of the `waves`."""
+        raise NotImplementedError
+
+    def score(self, record: DecodedT) -> Scores:
+        """Return an utterance's scores, by system and then by metric."""
+        raise NotImplementedError
+
+    def waves(self, record: DecodedT) -> Mapping[str, np.ndarray]:
+        """Return an utterance's audio by system, each of shape (samples,)."""
+        raise NotImplementedError
+
+    def task_notes(self) -> list[str]:
+        """Return the sentences that a reader needs in order to understand the task's scores."""
+        raise NotImplementedError
+
+    @property
+    def folder(self) -> Path:
+        return self.run.experiment
+
+    @property
+    def gpus(self) -> int:
+        return int(self.run.options.gpu_inference)
+
+    @property
+    def metrics(self) -> Sequence[str]:
+        """The metrics that `--metrics` lists, or else all of them."""
+        return self.run.options.metrics.lower().replace(",", " ").split() or self.known_metrics
+
+    @cached_property
+    def language(self) -> str | None:
+        """The language that `--language` names, or else the one that stage 1 noted, if any."""
+        if self.run.options.language:
+            return self.run.options.language
+        noted = self.run.data / "language"
+        return read_text(noted).strip() if noted.exists() else None
+
+    @cached_property
+    def recognise(self) -> Recogniser:
+        """The speech recogniser, which is loaded only if it is called."""
+        name = self.run.options.recogniser
+        return on_first_use(lambda: load_recogniser(name, self.language, self.run.device))
+
+    def default_jobs(self) -> int:
+        if self._transcribes:
+            return min(super().default_jobs(), _MOST_DEFAULT_JOBS_WITH_RECOGNISER)
+        return super().default_jobs()
+
+    def check(self) -> None:
+        for name in self.metrics:
+            if name not in self.known_metrics:
+                known = " ".join(self.known_metrics)
+                raise InputError(f"unknown metric {name}; choose from {known}")
+
+    def inputs(self) -> object:
+        return [self.run.stage(Infer).inputs(), self.items()]
+
+    def items(self) -> list[DecodedT]:
+        return self.run.stage(Infer).result
+
+    def begin(self) -> None:
+        remove_results(self.folder)
+
+    def work(self, items: Sequence[DecodedT]) -> Iterator[Scores]:
+        return map(self.score, items)
+
+    def read_part(self, stored: Any) -> Scores:
+        return stored
+
+    def finish(self, parts: list[Scores]) -> None:
+        scores_by_set: dict[str, dict[str, Scores]] = {name: {} for name in self.run.test_sets}
+        for record, scores in zip(self.items(), parts, strict=True):
+            scores_by_set[record.set][record.id] = scores
+        reports = {name: TestSetReport(scores) for name, scores in scores_by_set.items()}
+        notes = self._notes()
+        self._write_page(reports, notes)
+        print(write_reports(self.folder, reports, notes))
+        print(f"\nScores: {self.folder / 'RESULTS.md'}")
+        print(f"Listen: {self.folder / 'report/index.html'}")
+
+    @property
+    def _transcribes(self) -> bool:
+        return "wer" in self.metrics or "cer" in self.metrics
+
+    def _notes(self) -> list[str]:
+        options = self.run.options
+        notes = [options.data_note] if options.data_note else []
+        notes += self.task_notes()
+        if self._transcribes:
+            language = self.language or "detected"
+            notes.append(f"Recogniser: {options.recogniser}; language: {language}.")
+        notes.append("Brackets hold 95% bootstrap intervals over utterances. Rates are fractions.")
+        return notes
+
+    def _write_page(self, reports: Mapping[str, TestSetReport], notes: Sequence[str]) -> None:
+        """Write the page, with examples taken evenly from the test utterances."""
+        # This loads matplotlib, which no other stage needs.
+        from espnet_cisbwe.metrics.page import Example, write_page
+
+        records = self.items()
+        step = max(1, len(records) // _EXAMPLES_ON_PAGE)
+        chosen = records[::step][:_EXAMPLES_ON_PAGE]
+        examples = (
+            Example(record.id, record.text, self.waves(record), self.fs) for record in chosen
+        )
+        write_page(self.folder / "report", reports, notes, examples)

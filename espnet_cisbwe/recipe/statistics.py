@@ -1,0 +1,32 @@
+"""Stage 4: what the trainer must know about the data before it starts."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from espnet_cisbwe.io.kaldi import write_table
+from espnet_cisbwe.recipe.dumping import Dump
+from espnet_cisbwe.recipe.filtering import Filter
+from espnet_cisbwe.recipe.stage import ResultT, Stage
+
+
+class Statistics(Stage[ResultT]):
+    """Writes the utterances' lengths for ESPnet's samplers, and whatever else the task needs."""
+
+    name = "statistics"
+    number = 4
+    title = "collect statistics"
+
+    @property
+    def folder(self) -> Path:
+        return self.run.experiments / f"stats_{self.run.stage(Dump).folder.name}"
+
+    def inputs(self) -> object:
+        return self.run.stage(Filter).result
+
+    def shape_file(self, set_name: str) -> Path:
+        """Return the table of a set's lengths."""
+        return self.folder / set_name / "shape"
+
+    def write_shapes(self, set_name: str, lengths: Mapping[str, int]) -> None:
+        """Write the length of each of a set's utterances, by its id."""
+        write_table(self.shape_file(set_name), lengths)

@@ -1,0 +1,39 @@
+"""What the shared stages need to know about a task."""
+
+import argparse
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class RecipeTask:
+    """The description of a task, found as `TASK` in the folder of `recipe` that has its name.
+
+    Attributes:
+        name: The task's short name, such as `bwe`. Experiment folders begin with it.
+        title: What the task does, for a model card.
+        stages: The task's subclasses of `Stage`, in the order in which they run.
+        add_options: Adds the options of run.sh that only this task has.
+        trainer: The module that is run to train a model.
+        espnet_task: The task's `AbsTask`, as `module:Class`. It is named rather than imported
+            because ESPnet takes seconds to load.
+        path_keys: The config keys that name files, which a packed model must not keep.
+        training_only_lists: The config keys that list parts which only training uses.
+        training_only_weights: How the names of those parts' weights begin.
+    """
+
+    name: str
+    title: str
+    stages: Sequence[type]
+    add_options: Callable[[argparse.ArgumentParser], None]
+    trainer: str
+    espnet_task: str
+    path_keys: tuple[str, ...] = ()
+    training_only_lists: tuple[str, ...] = ()
+    training_only_weights: tuple[str, ...] = ()
+
+
+def find_task(name: str) -> RecipeTask:
+    """Import the task called `name`, and no other."""
+    return importlib.import_module(f"espnet_cisbwe.recipe.{name}").TASK
