@@ -14,6 +14,8 @@ from typing import Any
 from espnet_cisbwe.errors import InputError
 
 _LONGEST_NAME = 200  # Bytes; file systems allow 255.
+# Python holds each byte of a file name that is not UTF-8 as one of these code points.
+_ODD_BYTE = re.compile("[\udc80-\udcff]")
 
 
 @contextmanager
@@ -31,18 +33,26 @@ def atomic_path(path: Path) -> Iterator[Path]:
             partial.unlink()
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, keep_bytes: bool = False) -> None:
+    """Write UTF-8 text, whole or not at all.
+
+    The text may quote a file name that is not UTF-8. Its odd bytes are written as escapes,
+    which JSON reads back, or with `keep_bytes` as they are, which a shell can use.
+    """
+    errors = "surrogateescape" if keep_bytes else "backslashreplace"
     with atomic_path(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", errors=errors)
 
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, keep_bytes: bool = False) -> str:
+    """Read UTF-8 text. `keep_bytes` lets other bytes through, as Python does in file names."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        errors = "surrogateescape" if keep_bytes else "strict"
+        text = path.read_text(encoding="utf-8-sig", errors=errors)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     if "\0" in text:
@@ -103,9 +113,15 @@ def file_digest(path: Path, algorithm: str = "sha1") -> str:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
+def escape_odd_bytes(name: str) -> str:
+    """Make valid text of a file name that is not UTF-8: a Latin-1 `café` becomes `caf%E9`."""
+    return _ODD_BYTE.sub(lambda match: f"%{ord(match[0]) & 0xFF:02X}", name)
+
+
 def file_name(utterance_id: str, suffix: str) -> str:
     """A name of its own for each id, which cannot leave its folder."""
     name = re.sub(r'[\x00-\x1f%/\\:*?"<>|]|^\.', lambda c: f"%{ord(c[0]):02X}", utterance_id)
+    name = escape_odd_bytes(name)
     if len(name.encode()) > _LONGEST_NAME:
         beginning = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
         name = f"{beginning}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"

@@ -2,6 +2,9 @@
 
 import math
 import re
+import shutil
+import tempfile
+import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,7 +12,13 @@ from pathlib import Path
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import ArrayAudio, Audio, open_audio
-from espnet_cisbwe.io.files import read_text, write_text
+from espnet_cisbwe.io.audio.opening import open_span
+from espnet_cisbwe.io.files import escape_odd_bytes, read_text, write_text
+from espnet_cisbwe.io.pipes import run_to_file
+from espnet_cisbwe.io.span import Span
+
+# The values of these tables are ids, which are often made from the names of files.
+_TABLES_OF_IDS = ("utt2spk", "spk2utt", "segments", "utt2session")
 
 
 @dataclass(frozen=True)
@@ -24,36 +33,63 @@ class Utterance:
 
 
 def read_table(path: Path) -> dict[str, str]:
-    """Lines of `key value`, in the file's order."""
-    if not path.is_file():
-        raise InputError(f"{path} does not exist")
-    table: dict[str, str] = {}
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
-        key, *value = line.split(maxsplit=1)
-        if key in table:
-            raise InputError(f"{path}, line {number}: {key} is listed twice")
-        table[key] = "".join(value).strip()
-    return table
+    """Read lines of `key value`, in the file's order.
+
+    The table must be UTF-8, except for the names of files in one that ends in `.scp`.
+    """
+    return _read_lines(path, holds_paths=path.suffix == ".scp")
 
 
 def read_scp(path: Path) -> dict[str, str]:
-    """A table in which every key needs a value. Quotes round a whole path are dropped."""
-    table = read_table(path)
+    """Read a table of files, in which every key needs a value. Quotes round one are dropped."""
+    table = _read_lines(path, holds_paths=True)
     if not table:
         raise InputError(f"{path} is empty")
     for key, value in table.items():
         if not value:
             raise InputError(f"{path}: expected an id, a space and a value, but found {key!r}")
-    return {key: re.sub(r'^"([^"]*)"$', r"\1", value) for key, value in table.items()}
+    return table
+
+
+def _read_lines(path: Path, holds_paths: bool) -> dict[str, str]:
+    if not path.is_file():
+        raise InputError(f"{path} does not exist")
+    table: dict[str, str] = {}
+    for number, line in enumerate(read_text(path, keep_bytes=True).split("\n"), 1):
+        fields = line.strip().split(maxsplit=1)
+        if not fields:
+            continue
+        key = escape_odd_bytes(fields[0])
+        value = fields[1] if len(fields) > 1 else ""
+        if holds_paths:
+            value = re.sub(r'^"([^"]*)"$', r"\1", value)
+        if key in table:
+            raise InputError(f"{path}, line {number}: {key} is listed twice")
+        if escape_odd_bytes(value) != value:
+            if path.name in _TABLES_OF_IDS:
+                value = escape_odd_bytes(value)
+            elif not holds_paths or (is_plain_path(value) and not Path(value).exists()):
+                raise InputError(f"{path}, line {number} is not UTF-8 text; save it as UTF-8")
+        table[key] = value
+    return table
 
 
 def write_table(path: Path, table: Mapping[str, object]) -> None:
+    """Write lines of `key value`, sorted by key.
+
+    An id made from a file name that is not UTF-8 is escaped, since ESPnet reads only UTF-8.
+    In a table that ends in `.scp`, such a name keeps its bytes, so that it still opens.
+    """
+    rows = {}
     for key, value in table.items():
-        if key.split() != [key] or re.search("[\r\n]", str(value)):
+        text = str(value)
+        if key.split() != [key] or re.search("[\r\n]", text):
             raise InputError(f"{path}: {key!r} has a space in its id or a line break in its value")
-    write_text(path, "".join(f"{key} {table[key]}\n" for key in sorted(table)))
+        escaped_key = escape_odd_bytes(key)
+        if escaped_key in rows:
+            raise InputError(f"{path}: two ids are both written as {escaped_key}")
+        rows[escaped_key] = text if path.suffix == ".scp" else escape_odd_bytes(text)
+    write_text(path, "".join(f"{key} {rows[key]}\n" for key in sorted(rows)), keep_bytes=True)
 
 
 def is_command(entry: str) -> bool:
@@ -62,21 +98,59 @@ def is_command(entry: str) -> bool:
 
 
 def is_plain_path(entry: str) -> bool:
-    """False for Kaldi's `command |` and `archive:offset`."""
-    return not re.search(r"(\||:\d+)$", entry)
+    """Tell a file's name from Kaldi's `command |` and `archive:offset`."""
+    return not is_command(entry) and not re.search(r":\d+$", entry)
 
 
 def open_entry(entry: str, fs: int | None = None) -> Audio:
-    """A `wav.scp` value: a file, a pipe or a place in an archive."""
+    """Open a `wav.scp` value: a file, a command that prints one, or a place in an archive.
+
+    Args:
+        entry: The value. A command is run at once, and only once.
+        fs: The sampling rate of a headerless file, as for `open_audio`.
+    """
     if is_plain_path(entry):
         return open_audio(Path(entry), fs)
+    if is_command(entry):
+        return _open_command(entry)
+    return _open_in_archive(entry)
+
+
+def _open_command(entry: str) -> Audio:
+    """Keep the command's output in a temporary file for as long as the audio is in use."""
+    folder = tempfile.mkdtemp(prefix="cisbwe-")
+    try:
+        output = Path(folder, "output")
+        run_to_file(entry.removesuffix("|").strip(), output)
+        if output.stat().st_size == 0:
+            raise InputError(f"{entry} gave no audio")
+        audio = open_span(Span.of_file(output, entry))
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    weakref.finalize(audio, shutil.rmtree, folder, ignore_errors=True)
+    return audio
+
+
+def _open_in_archive(entry: str) -> Audio:
+    path, _, digits = entry.rpartition(":")
+    offset = int(digits)
+    archive = Span.of_file(Path(path), entry)
+    head = archive.read(min(offset, archive.size), 8)
+    if head.startswith(b"RIFF"):
+        # kaldiio reads only 16-bit WAV, and does not notice where it is cut short.
+        size = len(head) + int.from_bytes(head[4:], "little")
+        return open_span(archive.part(offset, offset + size))
+    # kaldiio would also unpickle an entry, which can run any code.
+    if not head.startswith((b"AUDIO", b"fLaC")):
+        raise InputError(f"{entry} gave no audio: the archive holds none at that offset")
     import kaldiio
 
     try:
-        stored_fs, samples = kaldiio.load_mat(entry)
+        fs, samples = kaldiio.load_mat(entry)
     except Exception as error:  # kaldiio lets through whatever its parsers raise.
         raise InputError(f"{entry} gave no audio: {error or type(error).__name__}") from None
-    return ArrayAudio(samples, stored_fs, entry)
+    return ArrayAudio(samples, fs, entry)
 
 
 def _read_segments(

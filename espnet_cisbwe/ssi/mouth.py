@@ -76,7 +76,7 @@ class VideoPreparation:
 
     def _track(self, video: Video, times: np.ndarray) -> np.ndarray:
         tried = times[:: max(1, round(self.fps / _DETECTIONS_PER_SECOND))]
-        seen = {t: box for t in tried if (box := _find_mouth(video.grey(int(video.index_at(t)))))}
+        seen = {t: box for t in tried if (box := _find_mouth(video.grey(video.index_at(t))))}
         if len(seen) < len(tried) / 3:
             raise InputError(
                 f"found a face in only {len(seen)} of {len(tried)} frames of {video.name}; "
@@ -90,9 +90,7 @@ class VideoPreparation:
         """Those of our frames, as uint8 (frames, size, size)."""
         crops = np.empty((len(frames), self.size, self.size), "u1")
         for i, frame in enumerate(frames):
-            image = Image.fromarray(
-                video.grey(int(video.index_at(np.array((frame + 0.5) / self.fps))))
-            )
+            image = Image.fromarray(video.grey(video.index_at((frame + 0.5) / self.fps)))
             left, top, width, height = boxes[min(frame, len(boxes) - 1)].round()
             mouth = image.crop((left, top, left + width, top + height))
             crops[i] = np.array(mouth.resize((self.size,) * 2, Image.Resampling.BILINEAR)).round()

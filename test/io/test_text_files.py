@@ -1,4 +1,5 @@
 import contextlib
+import os
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import read_config, with_overrides
+from espnet_cisbwe.io.files import read_json, write_json
 from espnet_cisbwe.io.kaldi import Utterance, read_data_dir, read_scp, write_data_dir
 from espnet_cisbwe.io.tables import read_rows
 
@@ -30,12 +32,34 @@ def test_scp_as_people_save_it(text, tmp_path):
         (b"a x\na y\n", "line 2: a is listed twice"),
         (b"a,x.wav\n", "an id, a space and a value"),
         ("a x\n".encode("utf-16"), "not UTF-8"),
+        ("a café.wav\n".encode("latin-1"), "line 1 is not UTF-8"),
     ],
 )
 def test_an_ambiguous_scp_names_the_cause(content, cause, tmp_path):
     (tmp_path / "wav.scp").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         read_scp(tmp_path / "wav.scp")
+
+
+def test_latin_1_names_keep_their_bytes_and_give_valid_ids(tmp_path):
+    name = os.fsdecode(b"caf\xe9")
+    audio = tmp_path / f"{name}.wav"
+    audio.touch()
+    write_data_dir(tmp_path, [Utterance(f"{name}-1", name, str(audio), "é", (name, 0.0, 1.0))])
+    assert (tmp_path / "wav.scp").read_bytes() == b"caf%E9 " + bytes(audio) + b"\n"
+    expected = Utterance("caf%E9-1", "caf%E9", str(audio), "é", ("caf%E9", 0.0, 1.0))
+    assert read_data_dir(tmp_path) == [expected]
+    write_json(tmp_path / "a.json", [str(audio)])
+    assert read_json(tmp_path / "a.json") == [str(audio)]
+
+
+def test_latin_1_ids_are_read_but_a_latin_1_transcript_is_refused(tmp_path):
+    (tmp_path / "wav.scp").write_bytes(b"caf\xe9 a.wav\n")
+    (tmp_path / "utt2spk").write_bytes(b"caf\xe9 jos\xe9\n")
+    assert read_data_dir(tmp_path) == [Utterance("caf%E9", "jos%E9", "a.wav")]
+    (tmp_path / "text").write_bytes(b"caf\xe9 s\xed\n")
+    with pytest.raises(InputError, match="text, line 1 is not UTF-8"):
+        read_data_dir(tmp_path)
 
 
 def test_a_data_directory_has_kaldis_form(tmp_path):
