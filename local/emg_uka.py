@@ -19,6 +19,7 @@ from espnet_cisbwe.io.files import atomic_path, read_text
 from espnet_cisbwe.io.kaldi import read_table
 from espnet_cisbwe.recipe.corpus import corpus_folder, split_by_group, write_silent_sets
 from espnet_cisbwe.ssi.takes import Take, pair_takes
+from espnet_cisbwe.wording import sentence_key
 
 CHANNELS = 7  # The last is a marker.
 AUDIO_FS = 16000
@@ -94,6 +95,11 @@ def write_recording(utterances: list[Utterance], out: Path) -> Iterator[Take]:
         )
 
 
+def sentence(take: Take) -> str:
+    """Return a key that is the same for all takes of one sentence."""
+    return sentence_key(take.text or "")
+
+
 @command
 def main(argv: Sequence[str]) -> None:
     parser = Parser(description=__doc__)
@@ -119,11 +125,11 @@ def main(argv: Sequence[str]) -> None:
 
     out = args.datadir.absolute() / "files"
     takes = [take for found in recordings.values() for take in write_recording(found, out)]
-    takes, unpaired = pair_takes(takes, lambda take: take.text)
+    takes, unpaired = pair_takes(takes, sentence)
     test = [take for take in takes if take.id in tested]
-    test_texts = {take.text for take in test}
-    rest = [take for take in takes if take.text not in test_texts]
-    valid = split_by_group(rest, lambda take: str(take.text), "sentences", share=0.04)["valid"]
+    test_texts = {sentence(take) for take in test}
+    rest = [take for take in takes if sentence(take) not in test_texts]
+    valid = split_by_group(rest, lambda take: str(take.text), "sentence", share=0.04)["valid"]
     sets = {"train": [take for take in rest if take not in valid], "valid": valid}
     for take in test:
         sets.setdefault(
@@ -131,7 +137,7 @@ def main(argv: Sequence[str]) -> None:
         ).append(take)
     # Every recording has the test sentences, so another's take can supply the phones.
     unaligned = [take for take in test if take.silent and not take.textgrid]
-    lent, _ = pair_takes([*unaligned, *(t for t in test if t.textgrid)], lambda take: take.text)
+    lent, _ = pair_takes([*unaligned, *(t for t in test if t.textgrid)], sentence)
     sets["test_silent_other_partner"] = [t for t in lent if t.id in {u.id for u in unaligned}]
     phones = read_text(root / "Supplementary" / "phoneList").split()
     write_silent_sets(args.datadir, sets, problems + unpaired, "en", phones)

@@ -1,17 +1,69 @@
-"""One speaker of GRID: video with its soundtrack, and words but no phones."""
+"""Import one speaker of GRID: video with its soundtrack, and words but no phones."""
 
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from string import ascii_lowercase
 
 from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import find_files, read_text
 from espnet_cisbwe.io.video import VIDEO_SUFFIXES
-from espnet_cisbwe.recipe.corpus import corpus_folder, split_by_group, write_silent_sets
+from espnet_cisbwe.recipe.corpus import (
+    as_id,
+    corpus_folder,
+    split_by_group,
+    warn_left_out,
+    write_silent_sets,
+)
 from espnet_cisbwe.ssi.takes import Take
 
+DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+# Every sentence has six words, and its file's name has a character for each: bbaf2n is
+# "bin blue at f two now".
+WORDS_BY_POSITION = (
+    {"b": "bin", "l": "lay", "p": "place", "s": "set"},
+    {"b": "blue", "g": "green", "r": "red", "w": "white"},
+    {"a": "at", "b": "by", "i": "in", "w": "with"},
+    {letter: letter for letter in ascii_lowercase},
+    dict(zip("z123456789", DIGITS, strict=True)),
+    {"a": "again", "n": "now", "p": "please", "s": "soon"},
+)
 PAUSES = {"sil", "sp"}
+
+
+def sentence_in_name(name: str) -> str | None:
+    """Return the sentence that a clip's name spells, or None if it is not such a name."""
+    if len(name) != len(WORDS_BY_POSITION):
+        return None
+    words = [choices.get(c, "") for c, choices in zip(name.lower(), WORDS_BY_POSITION, strict=True)]
+    return " ".join(words) if all(words) else None
+
+
+def sentence_in_alignment(path: Path) -> str | None:
+    """Return the words of an .align file, whose lines hold a start, an end and a word."""
+    if not path.exists():
+        return None
+    return " ".join(word for word in read_text(path).split()[2::3] if word not in PAUSES)
+
+
+def read_speaker(root: Path, speaker: str) -> list[Take]:
+    """Return a take for each of a speaker's clips whose sentence is known."""
+    paths = find_files(root / speaker, VIDEO_SUFFIXES)
+    if not paths:
+        raise InputError(f"{root / speaker} holds no videos")
+    takes = []
+    for path in paths:
+        # The name comes first, because the official archive files the alignments of many
+        # speakers under other speakers.
+        alignment = root / "alignments" / speaker / f"{path.stem}.align"
+        text = sentence_in_name(path.stem) or sentence_in_alignment(alignment)
+        if text:
+            key = as_id(f"{speaker}-{path.stem}")
+            takes.append(Take(key, as_id(speaker), text, audio=str(path), video=str(path)))
+        else:
+            warn_left_out([f"the name of {path} spells no sentence, and it has no alignment"])
+    return takes
 
 
 @command
@@ -20,17 +72,9 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("datadir", type=Path)
     parser.add_argument("--speaker", default="s1")
     args = parser.parse_args(argv)
-    root = corpus_folder("GRID")
-    takes = []
-    for path in find_files(root / args.speaker, VIDEO_SUFFIXES):
-        alignment = root / "alignments" / args.speaker / f"{path.stem}.align"
-        words = read_text(alignment).split()[2::3] if alignment.exists() else []
-        text = " ".join(word for word in words if word not in PAUSES)
-        key = f"{args.speaker}-{path.stem}"
-        takes.append(Take(key, args.speaker, text, audio=str(path), video=str(path)))
-    if not takes:
-        raise InputError(f"{root / args.speaker} holds no videos")
-    write_silent_sets(args.datadir, split_by_group(takes, lambda take: take.id, "clips"), [], "en")
+    takes = read_speaker(corpus_folder("GRID"), args.speaker)
+    sets = split_by_group(takes, lambda take: take.id, "clip")
+    write_silent_sets(args.datadir, sets, problems=[], language="en")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def main(argv: Sequence[str]) -> None:
         Utterance(key, key.split("_")[0], str(args.speech.resolve() / f"{key}.flac"), text)
         for key, text in read_table(args.speech / "text").items()
     ]
-    write_sets(args.datadir, split_by_group(utterances, lambda u: str(u.text), "sentences"), "en")
+    write_sets(args.datadir, split_by_group(utterances, lambda u: str(u.text), "sentence"), "en")
 
 
 if __name__ == "__main__":

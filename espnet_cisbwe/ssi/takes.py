@@ -1,12 +1,12 @@
 """Silent speech data directories: Kaldi's tables, with a few more."""
 
-import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.kaldi import Utterance, read_data_dir, read_table, write_data_dir, write_table
+from espnet_cisbwe.wording import plain_text
 
 _TABLES = {
     "emg": "emg.scp",
@@ -31,34 +31,56 @@ class Take:
     video: str = ""
 
 
+def _partner_keys(take: Take, sentence: Hashable) -> list[tuple]:
+    """List what a take may have in common with a partner, from the best match to the worst."""
+    # Accents may be all that tells two words apart, so a take that is spelt alike comes first.
+    spelling = plain_text(take.text or "")
+    any_spelling = None
+    return [
+        (sentence, spelling, take.speaker, take.session),
+        (sentence, spelling, take.speaker),
+        (sentence, any_spelling, take.speaker, take.session),
+        (sentence, any_spelling, take.speaker),
+        (sentence, spelling),
+        (sentence, any_spelling),
+    ]
+
+
 def pair_takes(
     takes: Sequence[Take], sentence: Callable[[Take], Hashable]
 ) -> tuple[list[Take], list[str]]:
-    """Give each silent take the targets of a voiced take of the same sentence: from the
-    same session if there is one, else the same speaker, else anyone.
+    """Give each silent take the audio and the phones of a voiced take of the same sentence.
+
+    The partner comes from the same session if possible, or else from the same speaker, or else
+    from anyone.
+
+    Args:
+        takes: Voiced and silent takes.
+        sentence: Gives a key that is the same for all takes of one sentence.
 
     Returns:
-        The takes that have targets, and a line about each that has none.
+        The takes that have audio, and for each that has none a line that begins with its id.
     """
-
-    def keys(take: Take) -> list[tuple]:
-        return [(sentence(take), take.speaker, take.session)[:size] for size in (3, 2, 1)]
-
     voiced: dict[tuple, Take] = {}
     for take in sorted(takes, key=lambda take: take.id):
         if take.audio and not take.silent and sentence(take):
-            for key in keys(take):
+            for key in _partner_keys(take, sentence(take)):
                 voiced.setdefault(key, take)
-    paired, problems = [], []
+
+    paired = []
+    problems = []
     for take in takes:
-        partner = (
-            next((voiced[k] for k in keys(take) if k in voiced), None) if take.silent else take
-        )
-        if partner and partner.audio:
-            paired.append(dataclasses.replace(take, audio=partner.audio, textgrid=partner.textgrid))
+        if take.silent:
+            keys = _partner_keys(take, sentence(take))
+            partner = next((voiced[key] for key in keys if key in voiced), None)
+            if partner:
+                paired.append(replace(take, audio=partner.audio, textgrid=partner.textgrid))
+            else:
+                problems.append(f"{take.id} is silent, and no voiced take has its text")
+        elif take.audio:
+            paired.append(take)
         else:
-            reason = "is silent, and no voiced take has its text" if take.silent else "has no audio"
-            problems.append(f"{take.id} {reason}")
+            problems.append(f"{take.id} has no audio")
     return paired, problems
 
 

@@ -1,5 +1,9 @@
 import contextlib
+<<<<<<< Updated upstream
 import os
+=======
+import csv
+>>>>>>> Stashed changes
 
 import pytest
 from hypothesis import given
@@ -90,6 +94,31 @@ def test_tables_as_spreadsheets_save_them(text, tmp_path):
     (tmp_path / "t.csv").write_bytes(text.encode())
     ((_, row),) = read_rows(tmp_path / "t.csv", ["id", "text"])
     assert (row["id"], row["text"]) == ("1", "sí, no")
+
+
+@pytest.mark.parametrize("columns", [["id", "text", "emg"], ["id", "emg", "text"]])
+def test_quotes_in_a_typed_tsv_are_text(columns, tmp_path):
+    texts = ['"Ven aquí.', "Ya voy.", 'Dijo, "no', 'Ahora."', '"Sí", dijo', '"']
+    rows = [{"id": str(n), "text": text, "emg": f"{n}.npy"} for n, text in enumerate(texts)]
+    lines = [columns, *([row[column] for column in columns] for row in rows)]
+    (tmp_path / "t.tsv").write_text("\n".join(map("\t".join, lines)))
+    assert read_rows(tmp_path / "t.tsv", columns) == list(enumerate(rows, 2))
+
+
+@pytest.mark.parametrize("dialect", ["excel", "excel-tab"])
+def test_a_spreadsheets_quotes_are_undone(dialect, tmp_path):
+    texts = ['"Ven aquí.', 'Sí,\n"ya" voy', 'Ahora."']
+    with (tmp_path / "t.csv").open("w", newline="") as file:
+        rows = [[n, text, ""] for n, text in enumerate(texts)]
+        csv.writer(file, dialect).writerows([["id", "text", "emg"], *rows])
+    assert [row["text"] for _, row in read_rows(tmp_path / "t.csv", ["id", "text"])] == texts
+
+
+@pytest.mark.parametrize("rest", ["", "\n2,Ya,2.npy", '\n2,Ya.",2.npy\n3,No,3.npy'])
+def test_an_open_quote_in_a_csv_is_refused(rest, tmp_path):
+    (tmp_path / "t.csv").write_text(f'id,text,emg\n1,"Ven,1.npy{rest}')
+    with pytest.raises(InputError, match="line 2: a cell opens a quote"):
+        read_rows(tmp_path / "t.csv", ["id", "text"])
 
 
 def test_an_unquoted_separator_is_refused(tmp_path):

@@ -1,5 +1,9 @@
 import json
+import os
 import shutil
+import tarfile
+import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +18,7 @@ import ressint
 import vctk
 from espnet_cisbwe.io.kaldi import read_data_dir
 from espnet_cisbwe.ssi.takes import read_takes
-from support import only_error
+from support import SPEECH, only_error
 
 
 @pytest.fixture
@@ -69,6 +73,82 @@ def test_one_long_recording_is_cut_into_pieces(imported, tmp_path):
     assert spans == [(0, 10), (10, 20), (20, 30), (30, 40), (40, -1)]
 
 
+SENTENCES = sorted(SPEECH.glob("*.flac"))
+
+
+def make_corpus(root, names):
+    """Put a different sentence under each of these names."""
+    for name, source in zip(names, SENTENCES, strict=False):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, root / name)
+    return root
+
+
+def test_own_audio_keeps_one_copy_of_a_recording(imported, tmp_path, capsys):
+    names = [f"{number}.flac" for number in range(8)]
+    root = make_corpus(tmp_path / "audio", names)
+    for number in range(8):
+        wave, fs = soundfile.read(root / f"{number}.flac")
+        soundfile.write(root / f"copy {number}.{'wav' if number % 2 else 'mp3'}", wave, fs)
+    sets = imported(own_audio, root)
+    assert sorted(u.id for found in sets.values() for u in found) == names
+    warnings = capsys.readouterr().err
+    assert f"copy 1.wav is the same recording as {root / '1.flac'}" in warnings
+    assert "no speaker folders, so the split is by recording" in warnings
+    assert set().union(*values(sets, "speaker").values()) == {"unknown"}
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{set}/{speaker}/", "{speaker}/{set}/", "wav/{set}-clean/{speaker}/", "{set}/"]
+)
+def test_own_audio_follows_the_users_own_split(pattern, imported, tmp_path):
+    expected = {
+        name: {f"{pattern.format(set=word, speaker=word[0] + n)}{n}.flac" for n in "123"}
+        for name, word in [("train", "Train"), ("valid", "dev"), ("test", "test")]
+    }
+    root = make_corpus(tmp_path / "audio", sorted(set().union(*expected.values())))
+    sets = imported(own_audio, root)
+    assert values(sets, "id") == expected
+    speakers = {"t1", "t2", "t3"} if "speaker" in pattern else {"unknown"}
+    assert values(sets, "speaker")["test"] == speakers
+
+
+def test_a_test_recording_is_not_trained_on_and_a_missing_set_is_drawn(imported, tmp_path):
+    root = make_corpus(tmp_path / "audio", ["test/c/1.flac", "train/a/1.flac", "train/b/1.flac"])
+    soundfile.write(root / "train/a/0.wav", *soundfile.read(root / "test/c/1.flac"))
+    ids = values(imported(own_audio, root), "id")
+    assert ids["test"] == {"test/c/1.flac"}
+    assert ids["train"] | ids["valid"] == {"train/a/1.flac", "train/b/1.flac"}
+
+
+def test_a_speakers_name_is_not_taken_for_a_set(tmp_path):
+    names = ["Dev/1.flac", "valerie/1.flac", "contestant/1.flac"]
+    root = make_corpus(tmp_path, names)
+    assert own_audio.find_set_folders(root, [root / name for name in names]) == {}
+
+
+def test_both_unicode_forms_of_a_name_are_one_speaker(imported, tmp_path):
+    speakers = ["José", unicodedata.normalize("NFD", "José"), "ana", "eva"]
+    root = make_corpus(tmp_path / "audio", [f"{speaker}/1.flac" for speaker in speakers])
+    sets = imported(own_audio, root)
+    found = sorted([u.speaker for u in utterances] for utterances in sets.values())
+    assert found == [["José", "José"], ["ana"], ["eva"]]
+
+
+@pytest.mark.parametrize("name", [b"caf\xe9.flac", b"caf\xe9/1.flac"])
+def test_a_latin_1_name_is_refused_and_the_last_import_is_kept(name, imported, tmp_path, capsys):
+    root = make_corpus(tmp_path / "audio", ["a/1.flac", "b/1.flac", "c/1.flac"])
+    before = imported(own_audio, root)
+    assert capsys.readouterr().out == "train: 1 utterance, valid: 1 utterance, test: 1 utterance\n"
+    path = root / os.fsdecode(name)
+    path.parent.mkdir(exist_ok=True)
+    shutil.copy(SENTENCES[-1], path)
+    assert own_audio.main([str(tmp_path / "data")]) == 1
+    error = capsys.readouterr().err.splitlines()[-1]
+    assert "caf\\xe9" in error and "not UTF-8" in error
+    assert {name: read_data_dir(tmp_path / "data" / name) for name in before} == before
+
+
 def write_table(path, extra=lambda number: ""):
     rows = [
         f"{mode}{day}{n},ana,{day},{mode},Frase {n}{'!' * (mode == 'silent')},a.wav{extra(n)}"
@@ -119,6 +199,99 @@ def test_a_given_split_is_checked_for_shared_text(tmp_path, capsys):
     assert "test take leak has the text of" in only_error(capsys.readouterr().err)
 
 
+def write_rows(path, columns, rows):
+    path.write_text("\n".join([f"id,speaker,session,mode,text,audio{columns}", *rows]))
+    return path
+
+
+@pytest.mark.parametrize("column", ["set", "Subset", "conjunto"])
+def test_a_split_is_found_under_other_names(column, imported, tmp_path):
+    words = ["Training"] * 4 + ["dev"] + ["test"] * 5
+    rows = [f"v{n},ana,1,voiced,Frase {n},a.wav,{word}" for n, word in enumerate(words)]
+    ids = values(imported(ressint, write_rows(tmp_path / "t.csv", f",{column}", rows)), "id")
+    assert ids["valid"] == {"v4"} and ids["test_voiced"] == {"v5", "v6", "v7", "v8", "v9"}
+
+
+def test_a_split_without_validation_gets_one_from_train(imported, tmp_path):
+    rows = [f"v{n},ana,1,voiced,Frase {n},a.wav,{'train' if n else 'test'}" for n in range(6)]
+    ids = values(imported(ressint, write_rows(tmp_path / "t.csv", ",set", rows)), "id")
+    assert ids["test_voiced"] == {"v0"} and len(ids["valid"]) == 1 and len(ids["train"]) == 4
+
+
+def test_a_set_column_about_something_else_is_not_a_split(imported, tmp_path):
+    rows = [f"v{n},ana,1,voiced,Frase {n},a.wav,core" for n in range(10)]
+    assert len(imported(ressint, write_rows(tmp_path / "t.csv", ",set", rows))["train"]) == 8
+
+
+def test_a_sentence_stays_in_one_set_however_it_is_typed(imported, tmp_path):
+    speaker = unicodedata.normalize("NFD", "José")
+    rows = []
+    for n in range(20):
+        rows.append(f"a{n},José,1,voiced,El niño comió {n},a{n}.wav")
+        rows.append(f"b{n},{speaker},1,voiced,el nino comio {n}.,b{n}.wav")
+        rows.append(f"c{n},José,1,silent,El nino comio {n},")
+        rows.append(f"d{n},José,1,silent,El niño comio {n},")
+    sets = imported(ressint, write_rows(tmp_path / "t.csv", "", rows), read=read_takes)
+    sets["test"] = sets.pop("test_silent") + sets.pop("test_voiced")
+    assert disjoint({name: {take.id[1:] for take in takes} for name, takes in sets.items()})
+    partners = {take.id: Path(take.audio).stem for takes in sets.values() for take in takes}
+    assert len(partners) == 80 and (partners["c3"], partners["d3"]) == ("b3", "a3")
+
+
+def test_a_recording_in_two_rows_is_left_out(imported, tmp_path, capsys):
+    make_corpus(tmp_path, [f"{n}.flac" for n in range(12)])
+    emg = np.random.default_rng(0).integers(-900, 900, (12, 500, 2), "i2")
+    for n in range(12):
+        np.save(tmp_path / f"{n}.npy", emg[n])
+        (tmp_path / f"{n}.mp4").write_text(f"video {n}")
+    soundfile.write(tmp_path / "emg.wav", emg[2], 2048)
+    soundfile.write(tmp_path / "voice.wav", *soundfile.read(tmp_path / "4.flac"))
+    shutil.copy(tmp_path / "6.mp4", tmp_path / "copy.mp4")
+    rows = [f"v{n},ana,1,voiced,Frase {n},{n}.flac,{n}.npy,{n}.mp4" for n in range(12)]
+    rows[1] = rows[1].replace("1.npy", "0.npy")
+    rows[3] = rows[3].replace("3.npy", "emg.wav")
+    rows[5] = rows[5].replace("5.flac", "voice.wav")
+    rows[7] = rows[7].replace("7.mp4", "copy.mp4")
+    rows.append(rows[8].replace("v8", "again"))
+    rows.append("s9,ana,1,silent,Frase 9,9.flac,1.npy,7.mp4")
+    rows.append("s10,ana,1,silent,Frase 10,,3.npy,")
+    rows.append("s11,ana,1,silent,Frase 11,,,")
+    sets = imported(ressint, write_rows(tmp_path / "t.csv", ",emg,video", rows))
+    kept = set().union(*values(sets, "id").values())
+    assert kept == {"v8", "v9", "v10", "v11", "s9", "s10", "s11"}
+    assert "v3 has the same emg as v2, but another text or mode" in capsys.readouterr().err
+
+
+def make_gaddy(root):
+    (root / "emg_data/nonparallel_data/5-2").mkdir(parents=True)
+    info = {"book": "a", "sentence_index": 1, "text": "Words."}
+    (root / "emg_data/nonparallel_data/5-2/7_info.json").write_text(json.dumps(info))
+    (root / "testset_largedev.json").write_text('{"dev": [], "test": []}')
+    return root
+
+
+@pytest.mark.parametrize("folder", [".", "silent_speech_alignments"])
+def test_gaddys_alignments_may_be_left_packed(folder, imported, tmp_path):
+    root = make_gaddy(tmp_path / "corpus")
+    (root / folder).mkdir(exist_ok=True)
+    (tmp_path / "grid").write_text("the phones")
+    with tarfile.open(root / folder / "text_alignments.tar.gz", "w:gz") as archive:
+        archive.add(tmp_path / "grid", "text_alignments/5-2/5-2_7_audio.TextGrid")
+    before = set(root.rglob("*"))
+    (take,) = imported(gaddy, root, read=read_takes)["train"]
+    assert Path(take.textgrid).read_text() == "the phones"
+    assert set(root.rglob("*")) == before
+
+
+def test_gaddy_does_not_go_without_phones_quietly(imported, tmp_path, capsys):
+    root = make_gaddy(tmp_path / "corpus")
+    imported(gaddy, root)
+    assert "has no text_alignments" in capsys.readouterr().err
+    (root / "text_alignments").mkdir()
+    assert gaddy.main([str(tmp_path / "data")]) == 1
+    assert "holds no TextGrids" in only_error(capsys.readouterr().err)
+
+
 def test_gaddy_pairs_by_sentence_and_holds_out_every_take(imported, shared, tmp_path):
     shutil.copytree(shared / "data/gaddy_metadata", corpus := tmp_path / "corpus")
     for folder in corpus.glob("**/"):
@@ -163,3 +336,23 @@ def test_grid(imported, shared):
     sets = imported(grid, shared / "data/grid", read=read_takes)
     assert len(sets["test"]) == 50 and disjoint(values(sets, "id"))
     assert all(len(take.text.split()) == 6 for take in sets["test"])
+
+
+def test_grid_needs_no_alignments(imported, tmp_path, capsys):
+    (tmp_path / "s5").mkdir()
+    for name in "bbaf2n", "lgwzza", "swiq9s", "intro":
+        (tmp_path / f"s5/{name}.mpg").touch()
+    texts = values(imported(grid, tmp_path, "--speaker", "s5"), "text")
+    assert set().union(*texts.values()) == {
+        "bin blue at f two now",
+        "lay green with z zero again",
+        "set white in q nine soon",
+    }
+    assert "intro.mpg spells no sentence" in capsys.readouterr().err
+
+
+def test_grids_names_spell_what_its_alignments_say(shared):
+    paths = list((shared / "data/grid/alignments/s1").glob("*.align"))
+    assert len(paths) == 500
+    for path in paths:
+        assert grid.sentence_in_name(path.stem) == grid.sentence_in_alignment(path)

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+import soundfile
+
+from espnet_cisbwe.dsp.resample import resample
+from espnet_cisbwe.recipe.copies import find_audio_copies
+from support import SPEECH
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.mp3", "a.ogg"])
+@pytest.mark.parametrize("fs", [8000, 16000])
+def test_a_copy_is_found_in_any_format_and_the_best_comes_first(name, fs, speech, tmp_path):
+    original = tmp_path / "z.flac"
+    soundfile.write(original, resample(speech, 16000, 22050), 22050)
+    delayed = 0.5 * np.pad(speech, (1106, 500))
+    soundfile.write(tmp_path / name, resample(delayed, 16000, fs), fs)
+    others = sorted(SPEECH.glob("john_*.flac"))
+    assert find_audio_copies([tmp_path / name, original, *others]) == [[original, tmp_path / name]]
+
+
+def test_recordings_that_are_only_alike_are_not_copies(tmp_path):
+    first, second = (soundfile.read(SPEECH / f"cori_{n}.flac")[0][:32000] for n in ("02", "05"))
+    hum = np.sqrt(2) * 4 * first.std() * np.sin(2 * np.pi * 50 * np.arange(32000) / 16000)
+    waves = {
+        "speech": first,
+        "reversed, with the same spectrum": first[::-1],
+        "the same opening": np.concatenate([first[:12000], second[12000:]]),
+        "hum": second[::-1] + hum,
+        "the same hum": np.roll(first, 16000) + hum,
+        "silence": np.zeros(32000),
+        "more silence": np.zeros(32000),
+    }
+    for name, wave in waves.items():
+        soundfile.write(tmp_path / f"{name}.wav", wave, 16000, "FLOAT")
+    (tmp_path / "broken.wav").write_text("not audio")
+    assert find_audio_copies(tmp_path.iterdir()) == []
