@@ -1,11 +1,3 @@
-<<<<<<< Updated upstream
-"""Help with the grammar of messages."""
-
-
-def counted(count: int, noun: str) -> str:
-    """Put a number before a noun that has a regular plural: "1 file", "2 files"."""
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
-=======
 """Comparing text that people typed, and wording the messages that they read."""
 
 import re
@@ -42,4 +34,3 @@ def sentence_key(text: str) -> str:
     """
     folded = without_case_or_accents(plain_text(text))
     return "".join(c for c in folded if c.isprintable() and not c.isspace())
->>>>>>> Stashed changes

@@ -1,9 +1,6 @@
 import contextlib
-<<<<<<< Updated upstream
-import os
-=======
 import csv
->>>>>>> Stashed changes
+import os
 
 import pytest
 from hypothesis import given
