@@ -127,7 +127,7 @@ def main() -> None:
     parser.add_argument("--recogniser", default="openai/whisper-tiny")
     args = parser.parse_args()
     recognise = on_first_use(lambda: load_recogniser(args.recogniser, args.language))
-    scorer = ExtensionScorer(args.metrics, recognise, args.language)
+    scorer = ExtensionScorer(args.metrics, recognise, args.language, args.recogniser)
     if args.what == "prompts":
         title = f"Asterisk {args.language}, {args.input_fs} → 16000 Hz"
         report(title, prompts(args.language, args.count, args.input_fs), args.models, scorer)

@@ -8,7 +8,7 @@ from espnet_cisbwe.dsp.resample import PASSBAND, through_rate
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.metrics import signal
 from espnet_cisbwe.metrics.nisqa import load_nisqa
-from espnet_cisbwe.metrics.recognisers import Recogniser
+from espnet_cisbwe.metrics.recognisers import DEFAULT_RECOGNISER, Recogniser
 from espnet_cisbwe.metrics.scores import Measurement, attempt, on_first_use
 from espnet_cisbwe.metrics.text import transcript_scores
 
@@ -24,8 +24,17 @@ def _level(
 
 
 class ExtensionScorer:
-    def __init__(self, metrics: Sequence[str], recognise: Recogniser, language: str | None) -> None:
-        self.metrics, self.recognise, self.language = metrics, recognise, language
+    def __init__(
+        self,
+        metrics: Sequence[str],
+        recognise: Recogniser,
+        language: str | None,
+        recogniser_name: str = DEFAULT_RECOGNISER,
+    ) -> None:
+        self.metrics = metrics
+        self.recognise = recognise
+        self.language = language
+        self.recogniser_name = recogniser_name
         self.nisqa = on_first_use(load_nisqa)
 
     def __call__(
@@ -61,5 +70,9 @@ class ExtensionScorer:
             if name in self.metrics:
                 scores |= attempt([name], *measure)
         return scores | transcript_scores(
-            self.metrics, lambda: self.recognise(wave, fs), text, self.language
+            self.metrics,
+            lambda: self.recognise(wave, fs),
+            text,
+            self.language,
+            self.recogniser_name,
         )

@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import write_json, write_text
 from espnet_cisbwe.metrics.scores import Estimate, Measurement, Scores, pool, reasons_missing
+from espnet_cisbwe.wording import counted
 
 _LABELS = {
     "lsd": "LSD ↓",
@@ -58,6 +58,10 @@ class TestSetReport:
             system: {metric: pool(self.column(system, metric)) for metric in first[system]}
             for system in first
         }
+
+    def size(self) -> str:
+        """Return the number of utterances in words, for a heading."""
+        return counted(len(self.utterances), "utterance")
 
     def column(self, system: str, metric: str) -> list[Measurement]:
         return [scores[system][metric] for scores in self.utterances.values()]
@@ -111,7 +115,7 @@ def write_reports(folder: Path, reports: Mapping[str, TestSetReport], notes: Seq
     writer = csv.writer(sheet, lineterminator="\n")
     writer.writerow(["set", "utterance", "system", *next(iter(reports.values())).metrics])
     for name, report in reports.items():
-        text += f"\n## {name}: {len(report.utterances)} utterances\n\n"
+        text += f"\n## {name}: {report.size()}\n\n"
         text += markdown_table(report.table()) + "\n"
         text += "".join(f"- {line}\n" for line in report.missing())
         writer.writerows(map(_as_text, [name, *row]) for row in report.rows())
@@ -152,26 +156,3 @@ def comparison_table(
             changes = [pool(column(after, metric), column(before, metric)) for metric in metrics]
             rows.append([f"{after} - {before}", *(with_interval(c, "+") for c in changes)])
     return markdown_table(rows)
-
-
-def comparison(experiments: Mapping[str, Mapping[str, Mapping[str, Scores]]]) -> str:
-    """Markdown tables of the outputs of several experiments, on the utterances that they share.
-
-    Args:
-        experiments: name -> test set -> utterance -> scores.
-    """
-    sets = next(iter(experiments.values()))
-    text = ""
-    for name, utterances in sets.items():
-        shared = [u for u in utterances if all(u in e.get(name, ()) for e in experiments.values())]
-        if not shared:
-            continue
-        metrics = list(utterances[shared[0]]["output"])
-        outputs = {
-            key: [scores[name][utterance]["output"] for utterance in shared]
-            for key, scores in experiments.items()
-        }
-        text += f"\n## {name}: {len(shared)} utterances\n\n{comparison_table(outputs, metrics)}"
-    if not text:
-        raise InputError("these experiments share no test utterances")
-    return text

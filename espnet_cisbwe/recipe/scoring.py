@@ -12,6 +12,7 @@ from espnet_cisbwe.io.files import read_text
 from espnet_cisbwe.metrics.recognisers import Recogniser, load_recogniser
 from espnet_cisbwe.metrics.report import TestSetReport, write_reports
 from espnet_cisbwe.metrics.scores import Scores, on_first_use
+from espnet_cisbwe.metrics.spellings import spelling_note
 from espnet_cisbwe.recipe.decoding import DecodedT, Infer
 from espnet_cisbwe.recipe.stage import ParallelStage
 from espnet_cisbwe.recipe.training import remove_results
@@ -126,6 +127,8 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
         if self._transcribes:
             language = self.language or "detected"
             notes.append(f"Recogniser: {options.recogniser}; language: {language}.")
+            if self.language == "en":
+                notes.append(spelling_note(options.recogniser))
         notes.append("Brackets hold 95% bootstrap intervals over utterances. Rates are fractions.")
         return notes
 

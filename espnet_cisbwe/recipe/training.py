@@ -9,6 +9,7 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import read_config
 from espnet_cisbwe.io.files import file_digest, read_json, write_text
 from espnet_cisbwe.io.model_files import best_checkpoint, find_model
+from espnet_cisbwe.metrics.comparison import write_training_list
 from espnet_cisbwe.recipe.filtering import Filter
 from espnet_cisbwe.recipe.fingerprints import fingerprint
 from espnet_cisbwe.recipe.launching import Launcher
@@ -78,6 +79,8 @@ class Train(Stage[None]):
         self._warn_of_a_spent_schedule()
         arguments = self._write_arguments()
         remove_results(self.folder)
+        trained_on = in_set(self.run.stage(Filter).result, "train")
+        write_training_list(self.folder, (record.id for record in trained_on))
         # The stamp comes first, so that an unfinished training can be resumed or tried out.
         self.store(inputs, None)
 

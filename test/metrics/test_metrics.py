@@ -12,13 +12,14 @@ from torchmetrics.functional import audio as reference_metrics
 from espnet_cisbwe.dsp.resample import resample, through_rate
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.kaldi import read_table
-from espnet_cisbwe.metrics import signal
+from espnet_cisbwe.metrics import signal, spellings
 from espnet_cisbwe.metrics.extension import METRICS, ExtensionScorer
 from espnet_cisbwe.metrics.nisqa import load_nisqa
 from espnet_cisbwe.metrics.page import Example, write_page
 from espnet_cisbwe.metrics.recognisers import load_recogniser
 from espnet_cisbwe.metrics.report import TestSetReport, write_reports
 from espnet_cisbwe.metrics.scores import pool
+from espnet_cisbwe.metrics.spellings import spelling_note
 from espnet_cisbwe.metrics.text import error_counts
 from support import SPEECH
 
@@ -92,6 +93,18 @@ def test_error_counts_keep_accents_and_drop_punctuation():
     assert error_counts("Press 21.", "press twenty one", "en")["wer"] == (0, 2)
 
 
+def test_spellings_come_from_the_recognisers_folder(speech, tmp_path):
+    (tmp_path / "normalizer.json").write_text('{"shewn": "shown"}')
+    score = ExtensionScorer(["wer"], lambda wave, fs: "As shown.", "en", str(tmp_path))
+    assert score(speech, speech, 16000, "as shewn") == {"wer": (0, 2)}
+    assert "same word" in spelling_note(str(tmp_path))
+
+
+def test_a_report_says_when_there_is_no_spelling_map(tmp_path, monkeypatch):
+    monkeypatch.setattr(spellings, "DEFAULT_RECOGNISER", str(tmp_path))
+    assert "count as errors" in spelling_note(str(tmp_path))
+
+
 def test_rates_are_pooled_and_intervals_are_as_theory_says():
     assert pool([(1, 1), (0, 9), "missing"])[::3] == (0.1, 2)
     values = np.random.default_rng(0).normal(size=400)
@@ -124,7 +137,7 @@ def test_nisqa_prefers_wideband_speech(shared, real_speech, monkeypatch):
             nisqa(np.resize(real_speech, samples), 48000)
 
 
-def test_whisper_transcribes(speech):
+def test_whisper_transcribes(speech, tmp_path):
     try:
         recognise = load_recogniser("openai/whisper-tiny", "en")
     except InputError as error:
@@ -132,3 +145,8 @@ def test_whisper_transcribes(speech):
     text = read_table(SPEECH / "text")["cori_02"]
     errors, characters = error_counts(recognise(speech, 16000), text, "en")["cer"]
     assert errors / characters < 0.2
+    british = "The grey colour of the archaeology centre"
+    american = "The gray color of the archeology center"
+    assert error_counts(american, british, "en", "openai/whisper-tiny")["wer"] == (0, 7)
+    # A recogniser without a map of its own borrows the default one's.
+    assert error_counts(american, british, "en", str(tmp_path))["wer"] == (0, 7)

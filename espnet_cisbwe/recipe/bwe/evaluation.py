@@ -85,4 +85,6 @@ class BWEScoring(Scoring[ExtendedAudio]):
 
     @cached_property
     def _scorer(self) -> ExtensionScorer:
-        return ExtensionScorer(self.metrics, self.recognise, self.language)
+        return ExtensionScorer(
+            self.metrics, self.recognise, self.language, self.run.options.recogniser
+        )

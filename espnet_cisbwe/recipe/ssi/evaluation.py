@@ -126,7 +126,9 @@ class SSIScoring(Scoring[SynthesisedTake]):
             "output": self._frame_scores(predicted, take),
         }
         for system, transcribe in self._transcribers(record).items():
-            rates = transcript_scores(self.metrics, transcribe, record.text, self.language)
+            rates = transcript_scores(
+                self.metrics, transcribe, record.text, self.language, self.run.options.recogniser
+            )
             if rates:
                 scores.setdefault(system, {}).update(rates)
         return scores
