@@ -16,7 +16,7 @@ from pathlib import Path
 from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES, open_audio
-from espnet_cisbwe.io.files import find_files, read_text
+from espnet_cisbwe.io.files import count_other_files, find_files, read_text
 from espnet_cisbwe.io.kaldi import Utterance
 from espnet_cisbwe.recipe.copies import find_audio_copies
 from espnet_cisbwe.recipe.corpus import (
@@ -191,8 +191,19 @@ def warn_of_shared_speakers(sets: dict[str, list[Utterance]]) -> None:
         warn(f"train and test share {counted(len(shared), 'speaker')}, such as {min(shared)}")
 
 
+def report_other_files(root: Path) -> None:
+    """Count, by suffix, the files that are neither recordings nor transcripts."""
+    counts = count_other_files(root, {*AUDIO_SUFFIXES, ".txt"})
+    if counts:
+        listed = ", ".join(
+            f"{n} {suffix or 'with no suffix'}" for suffix, n in counts.most_common()
+        )
+        warn(f"passed over {counted(counts.total(), 'file')} of other kinds: {listed}")
+
+
 def prepare(root: Path) -> dict[str, list[Utterance]]:
     """Return the utterances of each set. Sets that the user has not given are drawn from train."""
+    report_other_files(root)
     sets = without_copies(given_sets(root, read_folder(root)))
     warn_of_shared_speakers(sets)
     missing = [name for name in ("valid", "test") if not sets[name]]

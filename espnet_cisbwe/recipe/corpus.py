@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.files import read_text, write_text
+from espnet_cisbwe.io.files import escape_odd_bytes, read_text, write_text
 from espnet_cisbwe.io.kaldi import write_data_dir
 from espnet_cisbwe.ssi.takes import Take, write_takes
 from espnet_cisbwe.wording import counted
@@ -71,7 +71,8 @@ def warn_left_out(problems: Iterable[str]) -> None:
 
 def as_id(name: str) -> str:
     """Turn a name into a Kaldi id, which has no spaces. Different names give different ids."""
-    return re.sub(r"[\s%]", lambda found: f"%{ord(found[0]):02X}", name)
+    escaped = re.sub(r"[\s%]", lambda found: f"%{ord(found[0]):02X}", name)
+    return escape_odd_bytes(escaped)
 
 
 def as_label(name: str) -> str:
@@ -96,7 +97,7 @@ def held_out(
 
     The choice depends only on the names, so it is the same in every run and on every machine.
     """
-    shuffled = sorted(set(names), key=lambda name: (zlib.crc32(_as_bytes(name)), name))
+    shuffled = sorted(set(names), key=lambda name: (zlib.crc32(name.encode()), name))
     count = max(1, int(len(shuffled) * share))
     return set([name for name in shuffled if name not in spared][:count])
 
@@ -155,8 +156,7 @@ def write_sets(
     filled = {name: utterances for name, utterances in sets.items() if utterances}
     record = folder / ".imported"
     earlier = read_text(record).split() if record.exists() else []
-    for name, utterances in filled.items():
-        _require_utf8_names(utterances)
+    for name in filled:
         if name not in earlier and any((folder / name).glob("*")):
             raise InputError(
                 f"stage 1 did not make {folder / name}, and will not overwrite it; "
@@ -205,18 +205,3 @@ def write_silent_sets(
     (folder / "phones.txt").unlink(missing_ok=True)
     if phones:
         write_text(folder / "phones.txt", "".join(f"{phone}\n" for phone in phones))
-
-
-def _as_bytes(name: str) -> bytes:
-    """Encode a name as UTF-8, leaving as they were any bytes of a file name that is not."""
-    return name.encode(errors="surrogateescape")
-
-
-def _require_utf8_names(utterances: Iterable[Any]) -> None:
-    """Refuse a file whose name the tables of a data directory, which are UTF-8, cannot hold."""
-    for utterance in utterances:
-        for field in "audio", "textgrid", "emg", "video":
-            path = getattr(utterance, field, "")
-            readable = _as_bytes(path).decode(errors="backslashreplace")
-            if readable != path:
-                raise InputError(f"the name {readable} is not UTF-8; rename that file or folder")

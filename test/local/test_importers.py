@@ -136,16 +136,22 @@ def test_both_unicode_forms_of_a_name_are_one_speaker(imported, tmp_path):
 
 
 @pytest.mark.parametrize("name", [b"caf\xe9.flac", b"caf\xe9/1.flac"])
-def test_a_latin_1_name_is_refused_and_the_last_import_is_kept(name, imported, tmp_path, capsys):
-    root = make_corpus(tmp_path / "audio", ["a/1.flac", "b/1.flac", "c/1.flac"])
+def test_a_latin_1_name_is_imported(name, imported, tmp_path):
+    name = os.fsdecode(name)
+    root = make_corpus(tmp_path / "audio", [name, "a/1.flac", "b/1.flac"])
+    utterances = {u.id: u for found in imported(own_audio, root).values() for u in found}
+    key = name.replace(os.fsdecode(b"\xe9"), "%E9")
+    assert Path(utterances[key].audio).read_bytes() == SENTENCES[0].read_bytes()
+
+
+def test_a_failed_import_keeps_the_last_one(imported, tmp_path, capsys):
+    root = make_corpus(tmp_path / "audio", ["a/1.flac", "b/1.flac", "c/1.flac", "a/1.xyz"])
     before = imported(own_audio, root)
-    assert capsys.readouterr().out == "train: 1 utterance, valid: 1 utterance, test: 1 utterance\n"
-    path = root / os.fsdecode(name)
-    path.parent.mkdir(exist_ok=True)
-    shutil.copy(SENTENCES[-1], path)
+    printed = capsys.readouterr()
+    assert printed.out == "train: 1 utterance, valid: 1 utterance, test: 1 utterance\n"
+    assert printed.err == "warning: passed over 1 file of other kinds: 1 .xyz\n"
+    shutil.copy(SENTENCES[-1], root / "a/line\nbreak.flac")
     assert own_audio.main([str(tmp_path / "data")]) == 1
-    error = capsys.readouterr().err.splitlines()[-1]
-    assert "caf\\xe9" in error and "not UTF-8" in error
     assert {name: read_data_dir(tmp_path / "data" / name) for name in before} == before
 
 
