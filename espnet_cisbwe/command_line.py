@@ -10,25 +10,31 @@ from typing import NoReturn
 
 from espnet_cisbwe.errors import InputError
 
+# Shells report a process that Ctrl-C stopped as 128 plus the number of the signal.
+_INTERRUPTED_STATUS = 128 + signal.SIGINT
+
+# A command's main function, which takes its arguments and may return an exit status.
 Main = Callable[[Sequence[str]], int | None]
 
 
 class Parser(argparse.ArgumentParser):
-    """Fails in one line."""
+    """An argument parser that reports a mistake as an `InputError`, without the usage text."""
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see --help")
 
 
 def describe(error: Exception) -> str:
+    """Put an error into one line for the user."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     # An error from a data loader's worker arrives wrapped in its traceback.
-    return str(error).strip().splitlines()[-1].rpartition("InputError: ")[2]
+    last_line = str(error).strip().splitlines()[-1]
+    return last_line.split("InputError: ")[-1]
 
 
 def _underscored(word: str) -> str:
-    """`-` and `_` are the same in an option's name."""
+    """Turn `--input-fs` into `--input_fs`, so that an option may be spelled either way."""
     return re.sub(r"(?<=^--)[\w-]+", lambda name: name[0].replace("-", "_"), word)
 
 
@@ -37,10 +43,12 @@ def command(main: Main) -> Callable[..., int]:
 
     @functools.wraps(main)
     def run(argv: Sequence[str] | None = None) -> int:
-        # As an exception, a polite kill also cleans up half-written files.
+        if argv is None:
+            argv = sys.argv[1:]
+        # Treating SIGTERM like Ctrl-C raises an exception, which removes half-written files.
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            return main(list(map(_underscored, sys.argv[1:] if argv is None else argv))) or 0
+            return main([_underscored(word) for word in argv]) or 0
         except (InputError, OSError) as error:
             print(f"error: {describe(error)}", file=sys.stderr)
             return 1
@@ -51,7 +59,7 @@ def command(main: Main) -> Callable[..., int]:
             return 1
         except KeyboardInterrupt:
             print("error: interrupted", file=sys.stderr)
-            return 130
+            return _INTERRUPTED_STATUS
         finally:
             signal.signal(signal.SIGTERM, previous)
 
