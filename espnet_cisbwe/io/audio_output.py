@@ -11,6 +11,7 @@ import soundfile
 from espnet_cisbwe.dsp.limiter import Limiter
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io import wav_output
+from espnet_cisbwe.io.audio.channels import VORBIS_SPEAKERS, wav_order
 from espnet_cisbwe.io.marks import marked_path
 
 # For each suffix, libsndfile's name for the format and our default subtype.
@@ -25,15 +26,6 @@ _FORMATS = {
 _FLOAT_SUBTYPES = ("FLOAT", "DOUBLE")
 # libsndfile's Vorbis encoder overflows the stack on blocks much longer than this.
 _LONGEST_BLOCK = 1 << 16
-# For each number of channels, the channels of a WAV file in the order that Vorbis and Opus
-# store them (Vorbis I specification, section 4.3.9). Other counts need no change.
-_OGG_ORDER = {
-    3: [0, 2, 1],
-    5: [0, 2, 1, 3, 4],
-    6: [0, 2, 1, 4, 5, 3],
-    7: [0, 2, 1, 5, 6, 4, 3],
-    8: [0, 2, 1, 6, 7, 4, 5, 3],
-}
 
 
 def output_format(path: Path, subtype: str | None = None) -> tuple[str, str]:
@@ -69,8 +61,10 @@ def write_blocks(
     limiter = Limiter(fs, channels)
     if subtype not in _FLOAT_SUBTYPES:
         blocks = limiter.run(blocks)
-    if container == "OGG" and channels in _OGG_ORDER:
-        blocks = (block[:, _OGG_ORDER[channels]] for block in blocks)
+    reading_order = wav_order(VORBIS_SPEAKERS.get(channels, ()))
+    if container == "OGG" and reading_order:
+        writing_order = np.argsort(reading_order)  # This undoes what a reader will do.
+        blocks = (block[:, writing_order] for block in blocks)
 
     with marked_path(path, mark) as partial:
         if container == "WAV" and subtype in wav_output.ENCODINGS:

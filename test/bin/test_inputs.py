@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import av
+import numpy as np
 import pytest
 import soundfile
 
@@ -80,3 +82,16 @@ def test_a_speaker_loses_the_utterances_that_were_skipped(folder):
     assert main(["in", "-o", "out"]) == 1
     assert Path("out/utt2spk").read_text() == "a s\n"
     assert Path("out/spk2utt").read_text() == "s a\n"
+
+
+def test_a_second_track_is_mentioned(call, capsys):
+    samples = (call * 32768).astype(np.int16)[None]
+    with av.open("two.mka", "w") as container:
+        tracks = [container.add_stream("pcm_s16le", 8000, layout="mono") for _ in range(2)]
+        for track in tracks:
+            frame = av.AudioFrame.from_ndarray(samples, "s16", "mono")
+            frame.sample_rate = 8000
+            container.mux(track.encode(frame))
+    assert main(["two.mka", "-o", "a.wav"]) == 0
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert "two.mka" in warning and "track" in warning

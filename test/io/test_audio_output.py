@@ -9,6 +9,7 @@ import soundfile
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io import wav_output
+from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio, write_blocks
 from espnet_cisbwe.io.marks import is_our_output, make_mark
 
@@ -89,6 +90,15 @@ def test_surround_channels_reach_their_speakers(speakers, name, tmp_path):
     peaks = np.abs(np.fft.rfft(decoded, frames[0].sample_rate)).argmax(axis=1)
     names = [channel.name for channel in frames[0].layout.channels]
     assert dict(zip(names, peaks, strict=True)) == frequencies
+
+
+@pytest.mark.parametrize("name", ["a.ogg", "a.opus"])
+def test_surround_channels_are_read_back_in_their_order(name, tmp_path):
+    frequencies = [100, 120, 140, 160, 180, 200]
+    write_audio(tmp_path / name, np.stack([tone(f) for f in frequencies], axis=1), 16000)
+    audio = open_audio(tmp_path / name)
+    spectra = np.abs(np.fft.rfft(audio.segment(0), audio.fs, axis=0))
+    assert list(spectra.argmax(axis=0)) == frequencies
 
 
 def test_a_compressed_file_of_no_samples_is_refused(tmp_path):
