@@ -19,6 +19,12 @@ Source = np.ndarray | str | Path
 STREAMS = ("emg", "video")
 _FILTER_CONTEXT_SECONDS = 2
 _FEWEST_FRAMES = 8
+# Recorders that are started and stopped together still differ a little in length. We allow
+# this share of the length, but always between these two numbers of seconds.
+_TOLERATED_SHARE = 0.05
+_TOLERATED_SECONDS = (0.25, 1.0)
+# Beyond this, a track of a file has probably lost some of the speech that the other holds.
+_TOLERATED_SECONDS_ON_ONE_CLOCK = 2.0
 
 
 def encoded_streams(config: Config) -> list[str]:
@@ -48,10 +54,21 @@ def check_length(name: str, seconds: float, longest: float) -> None:
         raise InputError(f"{name} lasts {seconds:.0f} s, and the limit for a take is {longest:g} s")
 
 
-def common_duration(seconds: Mapping[str, float]) -> float:
-    """The shortest of durations that should be the same."""
-    shortest, longest = min(seconds.values()), max(seconds.values())
-    if longest - shortest > min(max(0.25, 0.05 * longest), 1.0):
+def common_duration(seconds: Mapping[str, float], same_clock: bool = False) -> float:
+    """Return the shortest of several durations that should be the same.
+
+    Args:
+        seconds: The durations, by what messages call each stream.
+        same_clock: Whether the streams are tracks of one file. Their timestamps then keep
+            them in step, and one may run on after the other.
+
+    Raises:
+        InputError: They differ so much that the streams cannot be in step.
+    """
+    shortest = min(seconds.values())
+    longest = max(seconds.values())
+    tolerance = np.clip(_TOLERATED_SHARE * longest, *_TOLERATED_SECONDS)
+    if longest - shortest > (_TOLERATED_SECONDS_ON_ONE_CLOCK if same_clock else tolerance):
         listed = ", ".join(f"{name} lasts {value:.2f} s" for name, value in seconds.items())
         raise InputError(f"the durations disagree: {listed}")
     return shortest

@@ -8,7 +8,7 @@ from espnet_cisbwe.io.video import ArrayVideo, open_video
 from espnet_cisbwe.ssi.emg import EmgPreparation
 from espnet_cisbwe.ssi.mouth import VideoPreparation
 from espnet_cisbwe.ssi.phones import frame_phones, phone_list
-from espnet_cisbwe.ssi.streams import Preparation, Recording
+from espnet_cisbwe.ssi.streams import Preparation, Recording, common_duration
 from espnet_cisbwe.ssi.takes import Take, pair_takes
 from support import snr
 
@@ -50,6 +50,15 @@ def test_an_overlong_take_is_refused_before_it_is_read():
     ):
         with pytest.raises(InputError, match="the limit for a take is 60 s"):
             Recording(settings, emg, video, longest=60)
+
+
+def test_only_tracks_of_one_file_may_differ_by_half_a_second():
+    seconds = {"the video": 3.0, "the audio": 3.5}
+    assert common_duration(seconds, same_clock=True) == 3.0
+    with pytest.raises(InputError, match="the durations disagree"):
+        common_duration(seconds)
+    with pytest.raises(InputError, match="the durations disagree"):
+        common_duration({"the video": 9.0, "the audio": 3.5}, same_clock=True)
 
 
 def test_a_box_is_cut_out():

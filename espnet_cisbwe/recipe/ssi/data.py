@@ -108,7 +108,8 @@ class SSIDump(Dump[Take, DumpedTake]):
         frames = recording.frames
         if not take.silent:
             # A voiced take's audio was recorded with its streams, so they must be equally long.
-            common_duration(recording.seconds | {f"the audio {take.audio}": len(wave) / mel.fs})
+            seconds = recording.seconds | {f"the audio {take.audio}": len(wave) / mel.fs}
+            common_duration(seconds, same_clock=take.audio == files.get("video"))
             frames = min(frames, len(target))
             target = target[:frames]
 
