@@ -17,7 +17,7 @@ from espnet_cisbwe.dsp.resample import resample, resampled_length
 from espnet_cisbwe.inference.engine import available_threads
 from espnet_cisbwe.io.audio import Audio, open_audio
 from espnet_cisbwe.io.audio_output import write_blocks
-from espnet_cisbwe.io.kaldi import open_entry
+from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.model_files import ModelFiles
 
 # An exported graph is too small to keep more threads than this busy.

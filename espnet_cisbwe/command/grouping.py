@@ -9,7 +9,7 @@ from espnet_cisbwe.command.conversions import Conversion
 from espnet_cisbwe.command.extension import ConfiguredExtender, Extension
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import Audio
-from espnet_cisbwe.io.kaldi import is_plain_path
+from espnet_cisbwe.io.entries import is_plain_path
 
 # Together these bound the audio that one group holds in memory, at four minutes.
 _GROUP_FILES = 16

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.kaldi import is_plain_path
+from espnet_cisbwe.io.entries import is_plain_path
 from espnet_cisbwe.wording import counted
 
 # A word of a shell command: in double quotes, in single quotes, or bare.

@@ -23,8 +23,9 @@ from espnet_cisbwe.command.tables import OutputTables
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
 from espnet_cisbwe.io.audio_output import output_format
+from espnet_cisbwe.io.entries import is_command
 from espnet_cisbwe.io.files import count_other_files, find_files
-from espnet_cisbwe.io.kaldi import is_command, read_scp
+from espnet_cisbwe.io.kaldi import read_scp
 from espnet_cisbwe.io.marks import is_our_output
 from espnet_cisbwe.wording import counted
 

@@ -1,4 +1,4 @@
-"""Phone alignments in Praat's TextGrids, long or short."""
+"""Reading and writing phone alignments as Praat's TextGrids, in the long or short form."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,12 +8,15 @@ from praatio import textgrid
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import atomic_path
 
-# Start and end in seconds, and label.
+# A phone's start and end in seconds, and its label.
 Interval = tuple[float, float, str]
+
+# The name of a tier of phones holds one of these, as in "phones", "phonèmes" or "fonemas".
+_PHONE_TIER_MARKS = ("phon", "fon")
 
 
 def read_phones(path: Path) -> list[Interval]:
-    """The tier whose name holds `phon` or `fon`, or else the only tier."""
+    """Read the tier of phones or, if no tier is named like one, the only tier of intervals."""
     if not path.is_file():
         raise InputError(f"{path} does not exist")
     try:
@@ -21,16 +24,23 @@ def read_phones(path: Path) -> list[Interval]:
     except Exception:  # praatio lets through whatever its parsing meets.
         raise InputError(f"{path} cannot be read as a TextGrid") from None
     tiers = [tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)]
-    named = [tier for tier in tiers if any(part in tier.name.lower() for part in ("phon", "fon"))]
-    if len(found := named or tiers) != 1:
+    candidates = [tier for tier in tiers if _names_phones(tier.name)] or tiers
+    if len(candidates) != 1:
         raise InputError(f"{path} needs one interval tier named phones; it has {grid.tierNames}")
-    if not any(entry.label.strip() for entry in found[0].entries):
+    intervals = [(entry.start, entry.end, entry.label.strip()) for entry in candidates[0].entries]
+    if not any(label for _, _, label in intervals):
         raise InputError(f"{path} has no phones in it")
-    return [(entry.start, entry.end, entry.label.strip()) for entry in found[0].entries]
+    return intervals
+
+
+def _names_phones(tier_name: str) -> bool:
+    return any(mark in tier_name.lower() for mark in _PHONE_TIER_MARKS)
 
 
 def write_phones(path: Path, intervals: Sequence[Interval]) -> None:
+    """Write intervals, which must be in order, as a TextGrid with one tier named phones."""
+    _, end, _ = intervals[-1]
     grid = textgrid.Textgrid()
-    grid.addTier(textgrid.IntervalTier("phones", intervals, 0, intervals[-1][1]))
+    grid.addTier(textgrid.IntervalTier("phones", intervals, minT=0, maxT=end))
     with atomic_path(path) as partial:
         grid.save(str(partial), "short_textgrid", includeBlankSpaces=True)

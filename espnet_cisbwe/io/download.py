@@ -3,6 +3,7 @@
 import shutil
 import tarfile
 import zipfile
+from http import HTTPStatus
 from pathlib import Path
 
 import requests
@@ -11,9 +12,17 @@ from tqdm import tqdm
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import file_digest
 
+# How long a server may stay silent before we give up.
+_TIMEOUT_SECONDS = 60
+_CHUNK_BYTES = 1 << 16
+
 
 def download(url: str, path: Path, md5: str | None = None) -> Path:
-    """Fetch `url` unless `path` exists. An interrupted download goes on where it stopped."""
+    """Fetch `url` into `path`, unless that exists, and return `path`.
+
+    An interrupted download goes on where it stopped. If `md5` is given, a file with another
+    digest is deleted and reported.
+    """
     if path.exists():
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -23,33 +32,41 @@ def download(url: str, path: Path, md5: str | None = None) -> Path:
     except requests.RequestException as error:
         status = getattr(error.response, "status_code", type(error).__name__)
         raise InputError(f"could not download {url} ({status}); run again to resume") from None
-    if md5 and (found := file_digest(partial, "md5")) != md5:
-        partial.unlink()
-        raise InputError(f"{url} arrived with MD5 {found}, not {md5}; run again to retry")
+    if md5:
+        found = file_digest(partial, "md5")
+        if found != md5:
+            partial.unlink()
+            raise InputError(f"{url} arrived with MD5 {found}, not {md5}; run again to retry")
     return partial.replace(path)
 
 
 def _fetch_rest(url: str, partial: Path) -> None:
+    """Append to `partial` the bytes that it still lacks."""
     have = partial.stat().st_size if partial.exists() else 0
     headers = {"Range": f"bytes={have}-", "Accept-Encoding": "identity"}
-    with requests.get(url, headers=headers, stream=True, timeout=60) as response:
-        if have and response.status_code == 416:  # Nothing is left to fetch.
-            return
+    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+        if have and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return  # Nothing is left to fetch.
         response.raise_for_status()
         if "text/html" in response.headers.get("Content-Type", ""):
             raise InputError(f"{url} gave a web page instead of the file")
-        have = have if response.status_code == 206 else 0
+        if response.status_code != HTTPStatus.PARTIAL_CONTENT:
+            have = 0  # The server cannot resume, and is sending the whole file.
         total = have + int(response.headers.get("Content-Length", 0))
         with (
             partial.open("ab" if have else "wb") as file,
             tqdm(total=total, initial=have, unit="B", unit_scale=True, disable=None) as bar,
         ):
-            for chunk in response.iter_content(1 << 16):
-                bar.update(file.write(chunk))
+            for chunk in response.iter_content(_CHUNK_BYTES):
+                file.write(chunk)
+                bar.update(len(chunk))
 
 
 def unpack(archive: Path, folder: Path) -> Path:
-    """Make `folder` from a zip or tar archive, unless it exists. It appears only when whole."""
+    """Unpack a zip or tar archive into `folder`, unless that exists, and return `folder`.
+
+    The folder appears only when it is whole.
+    """
     if folder.exists():
         return folder
     partial = folder.with_name(f".{folder.name}.part")

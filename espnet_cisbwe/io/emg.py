@@ -1,4 +1,4 @@
-"""Raw EMG files."""
+"""Finding and reading raw EMG, saved as a NumPy array or as multichannel audio."""
 
 from pathlib import Path
 
@@ -12,19 +12,27 @@ EMG_SUFFIXES = {".npy", ".wav", ".flac"}
 
 
 def find_emg(folder: Path, fs: float) -> list[Path]:
-    """Arrays, and audio files at the EMG's rate. Those at another are the takes' sound."""
+    """List the EMG files below `folder`: arrays, and audio files whose rate is `fs`.
 
-    def is_emg(path: Path) -> bool:
-        try:
-            return path.suffix.lower() == ".npy" or open_audio(path).fs == round(fs)
-        except InputError:
-            return True  # So that it is named when its turn comes.
+    Audio at any other rate is taken to be the sound that was recorded with the EMG.
+    """
+    return [path for path in find_files(folder, EMG_SUFFIXES) if _is_emg(path, fs)]
 
-    return list(filter(is_emg, find_files(folder, EMG_SUFFIXES)))
+
+def _is_emg(path: Path, fs: float) -> bool:
+    if path.suffix.lower() == ".npy":
+        return True
+    try:
+        return open_audio(path).fs == round(fs)
+    except InputError:
+        return True  # Keep a damaged file in the list, so that it is reported when it is read.
 
 
 def read_emg(path: Path, fs: float) -> np.ndarray:
-    """(samples, channels) from a NumPy array or a multichannel audio file at `fs`."""
+    """Read EMG that was sampled at `fs` Hz, as (samples, channels).
+
+    An array is mapped into memory, so that only the parts that are used are read.
+    """
     if path.suffix.lower() not in EMG_SUFFIXES:
         raise InputError(f"{path} is not EMG that can be read: save it as .npy, .wav or .flac")
     if path.suffix.lower() != ".npy":

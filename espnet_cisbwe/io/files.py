@@ -13,14 +13,20 @@ from typing import Any
 
 from espnet_cisbwe.errors import InputError
 
-_LONGEST_NAME = 200  # Bytes; file systems allow 255.
+# File systems allow 255 bytes, which leaves room for a digest and a suffix.
+_LONGEST_NAME_BYTES = 200
+# What Windows or POSIX forbids in a name, our own escape sign, and a dot that would hide the file.
+_UNSAFE_IN_NAME = re.compile(r'[\x00-\x1f%/\\:*?"<>|]|^\.')
 # Python holds each byte of a file name that is not UTF-8 as one of these code points.
 _ODD_BYTE = re.compile("[\udc80-\udcff]")
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """A hidden name to write to, which becomes `path` only if the block succeeds."""
+    """Give a hidden file to write to, which replaces `path` only if the block succeeds.
+
+    An OSError in the block is raised again with `path` as its file name.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
@@ -45,22 +51,24 @@ def write_text(path: Path, text: str, keep_bytes: bool = False) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write strict JSON, whole or not at all. NaN and infinity raise ValueError."""
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def read_text(path: Path, keep_bytes: bool = False) -> str:
     """Read UTF-8 text. `keep_bytes` lets other bytes through, as Python does in file names."""
+    errors = "surrogateescape" if keep_bytes else "strict"
     try:
-        errors = "surrogateescape" if keep_bytes else "strict"
         text = path.read_text(encoding="utf-8-sig", errors=errors)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    if "\0" in text:
+    if "\0" in text:  # UTF-16 can pass for UTF-8, but is full of zeros.
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8")
     return text
 
 
 def read_json(path: Path) -> Any:
+    """Read a JSON file, or raise InputError that says where it is wrong."""
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
@@ -100,7 +108,7 @@ def _visible_files(folder: Path) -> Iterator[Path]:
 
 
 def file_state(path: Path) -> tuple[int, int] | None:
-    """Size and time of last change, or None if there is no such file."""
+    """Return a file's size and time of last change, or None if there is no such file."""
     try:
         status = path.stat()
     except OSError:
@@ -109,6 +117,7 @@ def file_state(path: Path) -> tuple[int, int] | None:
 
 
 def file_digest(path: Path, algorithm: str = "sha1") -> str:
+    """Hash a file's content, and return the digest in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
@@ -119,10 +128,14 @@ def escape_odd_bytes(name: str) -> str:
 
 
 def file_name(utterance_id: str, suffix: str) -> str:
-    """A name of its own for each id, which cannot leave its folder."""
-    name = re.sub(r'[\x00-\x1f%/\\:*?"<>|]|^\.', lambda c: f"%{ord(c[0]):02X}", utterance_id)
+    """Make a file name that differs for each id and cannot lead out of its folder.
+
+    Unsafe characters are escaped as in a URL. A long name is cut, and ends in a digest.
+    """
+    name = _UNSAFE_IN_NAME.sub(lambda match: f"%{ord(match[0]):02X}", utterance_id)
     name = escape_odd_bytes(name)
-    if len(name.encode()) > _LONGEST_NAME:
-        beginning = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
-        name = f"{beginning}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+    encoded = name.encode()
+    if len(encoded) > _LONGEST_NAME_BYTES:
+        beginning = encoded[:_LONGEST_NAME_BYTES].decode(errors="ignore")
+        name = f"{beginning}-{hashlib.sha256(encoded).hexdigest()[:16]}"
     return name + suffix

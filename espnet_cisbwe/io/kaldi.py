@@ -1,35 +1,39 @@
-"""Kaldi data directories."""
+"""Kaldi data directories: folders of text tables, each with an id and a value on every line."""
 
 import math
 import re
-import shutil
-import tempfile
-import weakref
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.audio import ArrayAudio, Audio, open_audio
-from espnet_cisbwe.io.audio.opening import open_span
+from espnet_cisbwe.io.entries import is_plain_path
 from espnet_cisbwe.io.files import escape_odd_bytes, read_text, write_text
-from espnet_cisbwe.io.pipes import run_to_file
-from espnet_cisbwe.io.span import Span
 
 # The values of these tables are ids, which are often made from the names of files.
 _TABLES_OF_IDS = ("utt2spk", "spk2utt", "segments", "utt2session")
 
 
+# The id of a recording, and a start and an end in seconds. An end of -1 is the recording's.
+Segment = tuple[str, float, float]
+
+
 @dataclass(frozen=True)
 class Utterance:
-    """`audio` is a `wav.scp` value; `segment` is (recording id, start, end in seconds)."""
+    """What a data directory says about one utterance.
+
+    Attributes:
+        audio: Its value in `wav.scp`, which `open_entry` opens.
+        text: Its transcript, if it has one.
+        segment: Where it lies in that audio, if it is not all of it.
+    """
 
     id: str
     speaker: str
     audio: str
     text: str | None = None
-    segment: tuple[str, float, float] | None = None
+    segment: Segment | None = None
 
 
 def read_table(path: Path) -> dict[str, str]:
@@ -65,13 +69,18 @@ def _read_lines(path: Path, holds_paths: bool) -> dict[str, str]:
             value = re.sub(r'^"([^"]*)"$', r"\1", value)
         if key in table:
             raise InputError(f"{path}, line {number}: {key} is listed twice")
-        if escape_odd_bytes(value) != value:
-            if path.name in _TABLES_OF_IDS:
-                value = escape_odd_bytes(value)
-            elif not holds_paths or (is_plain_path(value) and not Path(value).exists()):
-                raise InputError(f"{path}, line {number} is not UTF-8 text; save it as UTF-8")
+        if path.name in _TABLES_OF_IDS:
+            value = escape_odd_bytes(value)
+        is_utf8 = escape_odd_bytes(value) == value
+        if not is_utf8 and not (holds_paths and _may_name_a_file(value)):
+            raise InputError(f"{path}, line {number} is not UTF-8 text; save it as UTF-8")
         table[key] = value
     return table
+
+
+def _may_name_a_file(entry: str) -> bool:
+    """Tell a file whose name is not UTF-8 from a table that was saved in the wrong encoding."""
+    return not is_plain_path(entry) or Path(entry).exists()
 
 
 def write_table(path: Path, table: Mapping[str, object]) -> None:
@@ -92,113 +101,55 @@ def write_table(path: Path, table: Mapping[str, object]) -> None:
     write_text(path, "".join(f"{key} {rows[key]}\n" for key in sorted(rows)), keep_bytes=True)
 
 
-def is_command(entry: str) -> bool:
-    """Tell whether opening this `wav.scp` value runs a command."""
-    return entry.endswith("|")
-
-
-def is_plain_path(entry: str) -> bool:
-    """Tell a file's name from Kaldi's `command |` and `archive:offset`."""
-    return not is_command(entry) and not re.search(r":\d+$", entry)
-
-
-def open_entry(entry: str, fs: int | None = None) -> Audio:
-    """Open a `wav.scp` value: a file, a command that prints one, or a place in an archive.
-
-    Args:
-        entry: The value. A command is run at once, and only once.
-        fs: The sampling rate of a headerless file, as for `open_audio`.
-    """
-    if is_plain_path(entry):
-        return open_audio(Path(entry), fs)
-    if is_command(entry):
-        return _open_command(entry)
-    return _open_in_archive(entry)
-
-
-def _open_command(entry: str) -> Audio:
-    """Keep the command's output in a temporary file for as long as the audio is in use."""
-    folder = tempfile.mkdtemp(prefix="cisbwe-")
-    try:
-        output = Path(folder, "output")
-        run_to_file(entry.removesuffix("|").strip(), output)
-        if output.stat().st_size == 0:
-            raise InputError(f"{entry} gave no audio")
-        audio = open_span(Span.of_file(output, entry))
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    weakref.finalize(audio, shutil.rmtree, folder, ignore_errors=True)
-    return audio
-
-
-def _open_in_archive(entry: str) -> Audio:
-    path, _, digits = entry.rpartition(":")
-    offset = int(digits)
-    archive = Span.of_file(Path(path), entry)
-    head = archive.read(min(offset, archive.size), 8)
-    if head.startswith(b"RIFF"):
-        # kaldiio reads only 16-bit WAV, and does not notice where it is cut short.
-        size = len(head) + int.from_bytes(head[4:], "little")
-        return open_span(archive.part(offset, offset + size))
-    # kaldiio would also unpickle an entry, which can run any code.
-    if not head.startswith((b"AUDIO", b"fLaC")):
-        raise InputError(f"{entry} gave no audio: the archive holds none at that offset")
-    import kaldiio
-
-    try:
-        fs, samples = kaldiio.load_mat(entry)
-    except Exception as error:  # kaldiio lets through whatever its parsers raise.
-        raise InputError(f"{entry} gave no audio: {error or type(error).__name__}") from None
-    return ArrayAudio(samples, fs, entry)
-
-
-def _read_segments(
-    path: Path, recordings: Mapping[str, str]
-) -> dict[str, tuple[str, float, float]]:
+def _read_segments(path: Path, recordings: Mapping[str, str]) -> dict[str, Segment]:
     segments = {}
     for key, value in read_table(path).items():
         try:
-            recording, first, last = value.split()
-            start, end = float(first), float(last)
+            recording, start_text, end_text = value.split()
+            start = float(start_text)
+            end = float(end_text)
         except ValueError:
             raise InputError(f"{path}: {key} needs a recording, a start and an end") from None
         if recording not in recordings:
             raise InputError(f"{path}: the recording {recording} of {key} is not in wav.scp")
-        if not (0 <= start < math.inf and (start < end < math.inf or end == -1)):
+        has_valid_start = 0 <= start < math.inf
+        has_valid_end = start < end < math.inf or end == -1
+        if not (has_valid_start and has_valid_end):
             raise InputError(f"{path}: {key} runs from {start} s to {end} s")
         segments[key] = (recording, start, end)
     return segments
 
 
+def _read_optional_table(path: Path, ids: Collection[str]) -> dict[str, str]:
+    """Read a table that may be missing, but otherwise must be about some of these ids."""
+    table = read_table(path) if path.exists() else {}
+    if table and table.keys().isdisjoint(ids):
+        raise InputError(f"{path} shares no id with the audio: its first is {next(iter(table))!r}")
+    return table
+
+
 def read_data_dir(folder: Path) -> list[Utterance]:
-    """Utterances sorted by id. Only `wav.scp` is required."""
-    audio = read_scp(folder / "wav.scp")
-    texts, speakers = (
-        read_table(folder / name) if (folder / name).exists() else {}
-        for name in ("text", "utt2spk")
-    )
-    has_segments = (folder / "segments").exists()
-    segments = _read_segments(folder / "segments", audio) if has_segments else {}
-    keys = sorted(segments if has_segments else audio)
-    for name, table in ("text", texts), ("utt2spk", speakers):
-        if table and not table.keys() & keys:
-            raise InputError(
-                f"{folder / name} shares no id with the audio: its first is {next(iter(table))!r}"
-            )
+    """Read the utterances of a data directory, sorted by id.
+
+    Only `wav.scp` is required. An utterance that `utt2spk` does not list is its own speaker.
+    """
+    recordings = read_scp(folder / "wav.scp")
+    if (folder / "segments").exists():
+        segments = _read_segments(folder / "segments", recordings)
+        audio = {key: recordings[recording] for key, (recording, _, _) in segments.items()}
+    else:
+        segments = {}
+        audio = recordings
+    texts = _read_optional_table(folder / "text", audio)
+    speakers = _read_optional_table(folder / "utt2spk", audio)
     return [
-        Utterance(
-            key,
-            speakers.get(key) or key,
-            audio[segments[key][0] if has_segments else key],
-            texts.get(key),
-            segments.get(key),
-        )
-        for key in keys
+        Utterance(key, speakers.get(key) or key, audio[key], texts.get(key), segments.get(key))
+        for key in sorted(audio)
     ]
 
 
 def write_speakers(folder: Path, speakers: Mapping[str, str]) -> None:
+    """Write `utt2spk` and its inverse, `spk2utt`, from each utterance's speaker."""
     by_speaker = defaultdict(list)
     for key in sorted(speakers):
         by_speaker[speakers[key]].append(key)
@@ -207,18 +158,30 @@ def write_speakers(folder: Path, speakers: Mapping[str, str]) -> None:
 
 
 def write_data_dir(folder: Path, utterances: Iterable[Utterance]) -> None:
-    """Replace the tables in `folder`. Either every utterance has a segment, or none."""
+    """Replace the tables in `folder`. Either every utterance has a segment, or none has."""
     by_id: dict[str, Utterance] = {}
     for utterance in utterances:
-        if by_id.setdefault(utterance.id, utterance) is not utterance:
-            other = by_id[utterance.id].audio
-            raise InputError(f"{other} and {utterance.audio} have the same id, {utterance.id}")
-    for name in "wav.scp", "segments":
-        (folder / name).unlink(missing_ok=True)
-    listed = by_id.values()
-    write_speakers(folder, {u.id: u.speaker for u in listed})
-    write_table(folder / "text", {u.id: " ".join(u.text.split()) for u in listed if u.text})
-    if segments := {u.id: " ".join(map(str, u.segment)) for u in listed if u.segment}:
+        first = by_id.setdefault(utterance.id, utterance)
+        if first is not utterance:
+            raise InputError(f"{first.audio} and {utterance.audio} have the same id, {first.id}")
+
+    recordings = {}
+    texts = {}
+    segments = {}
+    for key, utterance in by_id.items():
+        recording = key
+        if utterance.segment:
+            recording, start, end = utterance.segment
+            segments[key] = f"{recording} {start} {end}"
+        recordings[recording] = utterance.audio
+        if utterance.text:
+            texts[key] = " ".join(utterance.text.split())
+
+    # wav.scp is removed first and written last, so that a folder which has it is whole.
+    (folder / "wav.scp").unlink(missing_ok=True)
+    (folder / "segments").unlink(missing_ok=True)
+    write_speakers(folder, {key: utterance.speaker for key, utterance in by_id.items()})
+    write_table(folder / "text", texts)
+    if segments:
         write_table(folder / "segments", segments)
-    # Written last, so that a folder which has it is whole.
-    write_table(folder / "wav.scp", {u.segment[0] if u.segment else u.id: u.audio for u in listed})
+    write_table(folder / "wav.scp", recordings)

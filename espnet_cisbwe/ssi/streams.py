@@ -15,9 +15,13 @@ from espnet_cisbwe.ssi.emg import EmgPreparation
 from espnet_cisbwe.ssi.mouth import VideoPreparation
 from espnet_cisbwe.vocoder.mel import Mel
 
+# A stream is given as an array, or as the path of a file.
 Source = np.ndarray | str | Path
 STREAMS = ("emg", "video")
+
+# The EMG filters are given this much after a stretch, so that they settle beyond its end.
 _FILTER_CONTEXT_SECONDS = 2
+# This many mel frames last about a tenth of a second, which is less than a syllable.
 _FEWEST_FRAMES = 8
 # Recorders that are started and stopped together still differ a little in length. We allow
 # this share of the length, but always between these two numbers of seconds.
@@ -28,28 +32,32 @@ _TOLERATED_SECONDS_ON_ONE_CLOCK = 2.0
 
 
 def encoded_streams(config: Config) -> list[str]:
+    """List the streams for which a config names an encoder."""
     return [name for name in STREAMS if config.get(f"{name}_encoder")]
 
 
 class Preparation:
-    """A config's settings for raw data.
+    """A config's settings for turning raw recordings into the network's inputs and targets.
 
     Attributes:
-        streams: Those that the config describes or has an encoder for.
+        mel: Computes the target mel spectrogram, and sets the frame rate of everything else.
+        emg: Filters and resamples EMG.
+        video: Crops the mouth.
+        streams: The streams that the config describes or has an encoder for.
     """
 
     def __init__(self, config: Config) -> None:
+        emg_conf = config.get("emg_conf") or {}
+        video_conf = config.get("video_conf") or {}
+        encoded = encoded_streams(config)
         self.mel = Mel.from_config(config)
-        self.emg = call_with_conf(EmgPreparation, "emg_conf", **config.get("emg_conf") or {})
-        self.video = call_with_conf(
-            VideoPreparation, "video_conf", **config.get("video_conf") or {}
-        )
-        self.streams = [
-            s for s in STREAMS if config.get(f"{s}_conf") or s in encoded_streams(config)
-        ]
+        self.emg = call_with_conf(EmgPreparation, "emg_conf", **emg_conf)
+        self.video = call_with_conf(VideoPreparation, "video_conf", **video_conf)
+        self.streams = [name for name in STREAMS if config.get(f"{name}_conf") or name in encoded]
 
 
 def check_length(name: str, seconds: float, longest: float) -> None:
+    """Raise InputError if the stream called `name` lasts more than `longest` seconds."""
     if seconds > longest:
         raise InputError(f"{name} lasts {seconds:.0f} s, and the limit for a take is {longest:g} s")
 
@@ -75,10 +83,18 @@ def common_duration(seconds: Mapping[str, float], same_clock: bool = False) -> f
 
 
 class Recording:
-    """Checks its streams at once, and prepares any stretch of them on request.
+    """The EMG and video of one take. They are checked at once, and prepared on request.
+
+    Args:
+        preparation: The model's settings.
+        emg: Raw EMG of shape (samples, channels), a file of it, or None.
+        video: uint8 frames, a video file, or None.
+        fps: The frame rate of frames in an array, if it is not the model's.
+        longest: A stream that lasts more seconds than this is refused before it is prepared.
 
     Attributes:
         seconds: Each stream's duration, by its file's name.
+        frames: How many mel frames all the streams cover.
     """
 
     def __init__(
@@ -89,47 +105,68 @@ class Recording:
         fps: float | None = None,
         longest: float = math.inf,
     ) -> None:
-        self._settings, self._emg = preparation, None
-        self._video: Video | None = None
+        self._settings = preparation
         self.seconds: dict[str, float] = {}
-        if emg is not None:
-            name = "the EMG" if isinstance(emg, np.ndarray) else str(emg)
-            self._emg = (
-                emg if isinstance(emg, np.ndarray) else read_emg(Path(emg), preparation.emg.fs)
-            )
-            check_length(name, len(np.atleast_1d(self._emg)) / preparation.emg.fs, longest)
-            preparation.emg.check(self._emg, name)
-            self.seconds[name] = len(self._emg) / preparation.emg.fs
-        if video is not None:
-            fps = fps or preparation.video.fps
-            self._video = (
-                ArrayVideo(video, fps)
-                if isinstance(video, np.ndarray)
-                else open_video(Path(video), fps)
-            )
-            check_length(self._video.name, self._video.seconds, longest)
-            self.seconds[self._video.name] = self._video.seconds
+        self._emg = None if emg is None else self._open_emg(emg, longest)
+        self._video = None if video is None else self._open_video(video, fps, longest)
         self.frames = int(common_duration(self.seconds) * preparation.mel.frame_rate)
         if self.frames < _FEWEST_FRAMES:
             raise InputError(f"{next(iter(self.seconds))} is too short to hold speech")
-        if self._video:
+        if self._video is not None:
             self._boxes = preparation.video.boxes(self._video)
 
     def prepare(self, frames: slice) -> dict[str, np.ndarray]:
-        """For these mel frames: `emg` (8 * frames, channels), `video` (its frames, size, size)."""
-        rate, streams = self._settings.mel.frame_rate, {}
-        start, stop = frames.start / rate, frames.stop / rate
+        """Prepare the stretch of each stream that goes with a range of mel frames.
+
+        Returns:
+            Those of `emg`, with shape (8 * mel frames, channels), and `video`, with shape
+            (video frames, size, size), that the recording has.
+        """
+        streams = {}
         if self._emg is not None:
-            streams["emg"] = self.prepare_emg(frames)
-        if self._video:
-            fps = self._settings.video.fps
-            shown = range(round(start * fps), math.ceil(stop * fps))
-            streams["video"] = self._settings.video(self._video, self._boxes, shown)
+            streams["emg"] = self._prepare_emg(self._emg, frames)
+        if self._video is not None:
+            streams["video"] = self._prepare_video(self._video, frames)
         return streams
 
-    def prepare_emg(self, frames: slice) -> np.ndarray:
-        assert self._emg is not None
-        rate, fs = self._settings.mel.frame_rate, self._settings.emg.fs
-        start, stop = frames.start / rate, frames.stop / rate + _FILTER_CONTEXT_SECONDS
-        raw = self._emg[round(start * fs) : round(stop * fs)]
-        return self._settings.emg(raw, frames.stop - frames.start, rate)
+    def _open_emg(self, source: Source, longest: float) -> np.ndarray:
+        fs = self._settings.emg.fs
+        if isinstance(source, np.ndarray):
+            name = "the EMG"
+            emg = source
+        else:
+            name = str(source)
+            emg = read_emg(Path(source), fs)
+        # The length comes first, because checking the samples reads them all.
+        seconds = len(np.atleast_1d(emg)) / fs
+        check_length(name, seconds, longest)
+        self._settings.emg.check(emg, name)
+        self.seconds[name] = seconds
+        return emg
+
+    def _open_video(self, source: Source, fps: float | None, longest: float) -> Video:
+        fps = fps or self._settings.video.fps
+        video: Video
+        if isinstance(source, np.ndarray):
+            video = ArrayVideo(source, fps)
+        else:
+            video = open_video(Path(source), fps)
+        check_length(video.name, video.seconds, longest)
+        self.seconds[video.name] = video.seconds
+        return video
+
+    def _prepare_emg(self, emg: np.ndarray, frames: slice) -> np.ndarray:
+        frame_rate = self._settings.mel.frame_rate
+        fs = self._settings.emg.fs
+        start = frames.start / frame_rate
+        stop = frames.stop / frame_rate + _FILTER_CONTEXT_SECONDS
+        raw = emg[round(start * fs) : round(stop * fs)]
+        return self._settings.emg(raw, frames.stop - frames.start, frame_rate)
+
+    def _prepare_video(self, video: Video, frames: slice) -> np.ndarray:
+        frame_rate = self._settings.mel.frame_rate
+        fps = self._settings.video.fps
+        start = frames.start / frame_rate
+        stop = frames.stop / frame_rate
+        shown = range(round(start * fps), math.ceil(stop * fps))
+        return self._settings.video(video, self._boxes, shown)

@@ -6,7 +6,7 @@ import soundfile
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import open_audio
-from espnet_cisbwe.io.kaldi import open_entry
+from espnet_cisbwe.io.entries import open_entry
 from support import snr
 
 

@@ -13,7 +13,7 @@ import soxr
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES, open_audio
-from espnet_cisbwe.io.kaldi import open_entry
+from espnet_cisbwe.io.entries import open_entry
 from support import snr
 
 

@@ -15,7 +15,8 @@ from espnet_cisbwe.dsp.resample import PASSBAND, resample
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio_output import write_audio
 from espnet_cisbwe.io.config import Config
-from espnet_cisbwe.io.kaldi import Utterance, open_entry, read_data_dir
+from espnet_cisbwe.io.entries import open_entry
+from espnet_cisbwe.io.kaldi import Utterance, read_data_dir
 from espnet_cisbwe.recipe.dumping import Dump
 from espnet_cisbwe.recipe.filtering import Filter
 from espnet_cisbwe.recipe.records import Dumped, Record, Rejected

@@ -13,8 +13,8 @@ from safetensors.numpy import save
 
 from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.files import atomic_path
-from espnet_cisbwe.io.kaldi import open_entry
 from espnet_cisbwe.recipe.dumping import Dump
 from espnet_cisbwe.recipe.filtering import MOST_SHOWN, Filter
 from espnet_cisbwe.recipe.fingerprints import fingerprint
