@@ -1,8 +1,11 @@
-"""One speaker of the EMG-UKA corpus, with its own test sentences."""
+"""Import one speaker of the EMG-UKA corpus, with the corpus's own test sentences.
+
+A clip's id, such as 002-001-0122, gives its speaker, its session and its number.
+"""
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -17,87 +20,171 @@ from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio
 from espnet_cisbwe.io.files import atomic_path, read_text
 from espnet_cisbwe.io.kaldi import read_table
-from espnet_cisbwe.recipe.corpus import corpus_folder, split_by_group, write_silent_sets
+from espnet_cisbwe.recipe.corpus import corpus_folder, split_by_group, warn, write_silent_sets
 from espnet_cisbwe.ssi.takes import Take, pair_takes
 from espnet_cisbwe.wording import sentence_key
 
-CHANNELS = 7  # The last is a marker.
+# An EMG file interleaves six channels of EMG and one of markers.
+CHANNELS = 7
 AUDIO_FS = 16000
+ALIGNMENT_FRAMES_PER_SECOND = 100
+# Each session's speech is scaled to this level, which leaves room for its peaks.
 SPEECH_RMS = 0.05
-# Sound alignments hardly ever give a phone twice running. In some recordings many phones
-# are doubled, so that the labels fall ever further behind the speech.
+# A sound alignment hardly ever gives a phone twice running. In sessions 002-001 and 002-003,
+# 16% of the phones are doubled, and the labels fall ever further behind the speech.
 MOST_DOUBLED = 0.05
+# The corpus is so small that little can be spared for validation.
+VALID_SHARE = 0.04
 
 
 @dataclass
-class Utterance:
-    """Cut to its offsets. A silent one has neither `speech` nor `phones`."""
+class Clip:
+    """One sentence as the corpus stores it. A silent clip has neither `speech` nor `phones`.
 
-    key: str
+    Attributes:
+        emg: (samples, 6), at 600 Hz.
+        speech: (samples,), at `AUDIO_FS`.
+    """
+
+    id: str
     text: str
     emg: np.ndarray
     speech: np.ndarray | None = None
     phones: list[Interval] = field(default_factory=list)
 
 
-def read_utterance(root: Path, key: str, silent: bool) -> Utterance:
-    speaker, session, _ = key.split("-")
+def read_subset(root: Path, name: str, speaker: str) -> list[str]:
+    """Return the ids of a speaker's clips in one of the corpus's lists, such as test.silent."""
+    sessions = read_table(root / "Subsets" / name).values()
+    keys = [entry.removeprefix("emg_") for entries in sessions for entry in entries.split()]
+    return [key for key in keys if key.startswith(f"{speaker}-")]
 
-    def source(folder: str, prefix: str) -> Path | None:
-        return next(
-            (root / folder / speaker / session).glob(f"{prefix}_{key.replace('-', '_')}.*"), None
-        )
 
-    def required(folder: str, prefix: str) -> Path:
-        if path := source(folder, prefix):
-            return path
-        raise InputError(f"{key}: it has no file in {root / folder}")
+def find_file(folder: Path, prefix: str, key: str) -> Path | None:
+    """Return a clip's file in one of the corpus's folders, whatever its suffix."""
+    speaker, session, number = key.split("-")
+    matches = (folder / speaker / session).glob(f"{prefix}_{speaker}_{session}_{number}.*")
+    return next(matches, None)
 
-    audio_span, emg_span = np.loadtxt(required("offset", "offset"), int)
-    samples = np.fromfile(required("emg", "e07"), "<i2")
+
+def require_file(folder: Path, prefix: str, key: str) -> Path:
+    """Do what `find_file` does, but refuse a clip that has no such file."""
+    path = find_file(folder, prefix, key)
+    if path is None:
+        raise InputError(f"{key}: it has no file in {folder}")
+    return path
+
+
+def read_alignment(path: Path) -> list[Interval]:
+    """Read lines that each hold a phone's first frame, its last frame and its label."""
+    intervals = []
+    for line in read_text(path).splitlines():
+        if line.strip():
+            first, last, phone = line.split()
+            start = int(first) / ALIGNMENT_FRAMES_PER_SECOND
+            end = (int(last) + 1) / ALIGNMENT_FRAMES_PER_SECOND
+            intervals.append((start, end, phone))
+    return intervals
+
+
+def read_clip(root: Path, key: str, silent: bool) -> Clip:
+    """Read a clip, and cut its EMG and its audio to the span that the two share."""
+    audio_span, emg_span = np.loadtxt(require_file(root / "offset", "offset", key), int)
+    samples = np.fromfile(require_file(root / "emg", "e07", key), "<i2")
     if len(samples) % CHANNELS:
         raise InputError(f"{key}: its EMG file is truncated")
-    text = read_text(required("Transcripts", "transcript")).strip()
-    utterance = Utterance(key, text, samples.reshape(-1, CHANNELS)[slice(*emg_span), :-1])
-    if not silent:
-        audio = open_audio(required("audio", "a"))
-        speech = np.concatenate(list(audio.blocks()))[:, 0]  # The other channel is a marker.
-        utterance.speech = resample(speech, audio.fs, AUDIO_FS)[slice(*audio_span)]
-        if alignment := source("Alignments", "phones"):
-            rows = [line.split() for line in read_text(alignment).splitlines() if line.strip()]
-            utterance.phones = [(int(a) / 100, (int(b) + 1) / 100, phone) for a, b, phone in rows]
-    return utterance
+    emg = samples.reshape(-1, CHANNELS)[slice(*emg_span), :-1]
+    text = read_text(require_file(root / "Transcripts", "transcript", key)).strip()
+    if silent:
+        return Clip(key, text, emg)
+
+    audio = open_audio(require_file(root / "audio", "a", key))
+    speech = np.concatenate(list(audio.blocks()))[:, 0]  # The other channel holds markers.
+    speech = resample(speech, audio.fs, AUDIO_FS)[slice(*audio_span)]
+    alignment = find_file(root / "Alignments", "phones", key)
+    return Clip(key, text, emg, speech, read_alignment(alignment) if alignment else [])
 
 
-def write_recording(utterances: list[Utterance], out: Path) -> Iterator[Take]:
-    """Save one recording's utterances in the formats that stage 2 reads."""
-    speaker, session, _ = utterances[0].key.split("-")
-    # Recordings differ in level by over 20 dB, which no EMG could foretell.
-    gain = SPEECH_RMS / np.median([u.speech.std() for u in utterances if u.speech is not None] or 1)
-    doubled = [a[2] == b[2] for u in utterances for a, b in pairwise(u.phones)]
-    trusted = sum(doubled) <= MOST_DOUBLED * len(doubled)
-    if not trusted:
-        share = f"{np.mean(doubled):.0%} of its phones are doubled"
-        print(f"warning: left out the alignments of {speaker}-{session}: {share}", file=sys.stderr)
-    for utterance in utterances:
-        files = {"emg": out / f"{utterance.key}.npy"}
+def read_sessions(root: Path, speaker: str) -> tuple[list[list[Clip]], list[str]]:
+    """Return the clips of each session, and a line about each clip that cannot be read."""
+    sessions = defaultdict(list)
+    problems = []
+    for subset in "train.audible", "train.silent", "test.audible", "test.silent":
+        for key in read_subset(root, subset, speaker):
+            session = key.split("-")[1]
+            try:
+                sessions[session].append(read_clip(root, key, subset.endswith("silent")))
+            except InputError as error:
+                problems.append(str(error))
+    if not sessions:
+        raise InputError(f"{root} has no utterances of speaker {speaker}")
+    return list(sessions.values()), problems
+
+
+def doubled_share(clips: Sequence[Clip]) -> float:
+    """Return the share of aligned phones that repeat the phone before them."""
+    doubled = []
+    for clip in clips:
+        labels = [label for _, _, label in clip.phones]
+        doubled += [first == second for first, second in pairwise(labels)]
+    return sum(doubled) / len(doubled) if doubled else 0
+
+
+def write_session(clips: Sequence[Clip], folder: Path) -> Iterator[Take]:
+    """Save one session's clips in the formats that stage 2 reads, and yield their takes."""
+    speaker, session, _ = clips[0].id.split("-")
+    # Sessions differ in level by over 20 dB, which no model could tell from their EMG.
+    levels = [clip.speech.std() for clip in clips if clip.speech is not None]
+    gain = SPEECH_RMS / np.median(levels) if levels else 1
+    doubled = doubled_share(clips)
+    alignments_are_sound = doubled <= MOST_DOUBLED
+    if not alignments_are_sound:
+        reason = f"{doubled:.0%} of its phones are doubled"
+        warn(f"left out the alignments of {speaker}-{session}: {reason}")
+
+    for clip in clips:
+        files = {"emg": folder / f"{clip.id}.npy"}
         with atomic_path(files["emg"]) as partial:
-            np.save(partial, utterance.emg)
-        if utterance.speech is not None:
-            files["audio"] = out / f"{utterance.key}.wav"
-            write_audio(files["audio"], gain * utterance.speech, AUDIO_FS)
-        if utterance.phones and trusted:
-            files["textgrid"] = out / f"{utterance.key}.TextGrid"
-            write_phones(files["textgrid"], utterance.phones)
+            np.save(partial, clip.emg)
+        if clip.speech is not None:
+            files["audio"] = folder / f"{clip.id}.wav"
+            write_audio(files["audio"], gain * clip.speech, AUDIO_FS)
+        if clip.phones and alignments_are_sound:
+            files["textgrid"] = folder / f"{clip.id}.TextGrid"
+            write_phones(files["textgrid"], clip.phones)
         paths = {name: str(path) for name, path in files.items()}
-        yield Take(
-            utterance.key, speaker, utterance.text, utterance.speech is None, session, **paths
-        )
+        yield Take(clip.id, speaker, clip.text, clip.speech is None, session, **paths)
 
 
 def sentence(take: Take) -> str:
     """Return a key that is the same for all takes of one sentence."""
     return sentence_key(take.text or "")
+
+
+def with_other_partners(test: Sequence[Take]) -> list[Take]:
+    """Pair again the silent test takes whose partners have no phones.
+
+    Every session has the same test sentences, so a take from another one can supply them.
+    """
+    unaligned = [take for take in test if take.silent and not take.textgrid]
+    aligned = [take for take in test if take.textgrid]
+    paired, _ = pair_takes(unaligned + aligned, sentence)
+    unaligned_ids = {take.id for take in unaligned}
+    return [take for take in paired if take.id in unaligned_ids]
+
+
+def split(takes: Sequence[Take], test_ids: Collection[str]) -> dict[str, list[Take]]:
+    """Divide takes so that no take of a test sentence is trained on."""
+    test = [take for take in takes if take.id in test_ids]
+    test_sentences = {sentence(take) for take in test}
+    rest = [take for take in takes if sentence(take) not in test_sentences]
+    valid = split_by_group(rest, lambda take: str(take.text), "sentence", VALID_SHARE)["valid"]
+    sets = {"train": [take for take in rest if take not in valid], "valid": valid}
+    for take in test:
+        name = "test_silent" if take.silent else f"test_audible_{take.session}"
+        sets.setdefault(name, []).append(take)
+    sets["test_silent_other_partner"] = with_other_partners(test)
+    return sets
 
 
 @command
@@ -108,39 +195,16 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_args(argv)
     root = corpus_folder("EMG_UKA")
 
-    recordings: dict[str, list[Utterance]] = defaultdict(list)
-    problems, tested = [], set()
-    for part, mode in ((p, m) for p in ("train", "test") for m in ("audible", "silent")):
-        for name in " ".join(read_table(root / "Subsets" / f"{part}.{mode}").values()).split():
-            key = name.removeprefix("emg_")
-            if not key.startswith(f"{args.speaker}-"):
-                continue
-            tested |= {key} if part == "test" else set()
-            try:
-                recordings[key.split("-")[1]].append(read_utterance(root, key, mode == "silent"))
-            except InputError as error:
-                problems.append(str(error))
-    if not recordings:
-        raise InputError(f"{root} has no utterances of speaker {args.speaker}")
-
-    out = args.datadir.absolute() / "files"
-    takes = [take for found in recordings.values() for take in write_recording(found, out)]
+    sessions, unreadable = read_sessions(root, args.speaker)
+    takes: list[Take] = []
+    for clips in sessions:
+        takes += write_session(clips, args.datadir.absolute() / "files")
     takes, unpaired = pair_takes(takes, sentence)
-    test = [take for take in takes if take.id in tested]
-    test_texts = {sentence(take) for take in test}
-    rest = [take for take in takes if sentence(take) not in test_texts]
-    valid = split_by_group(rest, lambda take: str(take.text), "sentence", share=0.04)["valid"]
-    sets = {"train": [take for take in rest if take not in valid], "valid": valid}
-    for take in test:
-        sets.setdefault(
-            "test_silent" if take.silent else f"test_audible_{take.session}", []
-        ).append(take)
-    # Every recording has the test sentences, so another's take can supply the phones.
-    unaligned = [take for take in test if take.silent and not take.textgrid]
-    lent, _ = pair_takes([*unaligned, *(t for t in test if t.textgrid)], sentence)
-    sets["test_silent_other_partner"] = [t for t in lent if t.id in {u.id for u in unaligned}]
+
+    test_ids = set(read_subset(root, "test.audible", args.speaker))
+    test_ids.update(read_subset(root, "test.silent", args.speaker))
     phones = read_text(root / "Supplementary" / "phoneList").split()
-    write_silent_sets(args.datadir, sets, problems + unpaired, "en", phones)
+    write_silent_sets(args.datadir, split(takes, test_ids), unreadable + unpaired, "en", phones)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The synthetic speech that ships with the project. The sets share voices, not sentences."""
+"""Import the project's own synthetic speech. The sets share voices, but not sentences."""
 
 import sys
 from collections.abc import Sequence
@@ -15,11 +15,13 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("speech", type=Path)
     parser.add_argument("datadir", type=Path)
     args = parser.parse_args(argv)
-    utterances = [
-        Utterance(key, key.split("_")[0], str(args.speech.resolve() / f"{key}.flac"), text)
-        for key, text in read_table(args.speech / "text").items()
-    ]
-    write_sets(args.datadir, split_by_group(utterances, lambda u: str(u.text), "sentence"), "en")
+    utterances = []
+    for key, text in read_table(args.speech / "text").items():
+        speaker = key.split("_")[0]
+        audio = args.speech.resolve() / f"{key}.flac"
+        utterances.append(Utterance(key, speaker, str(audio), text))
+    sets = split_by_group(utterances, lambda utterance: str(utterance.text), "sentence")
+    write_sets(args.datadir, sets, "en")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Multilingual LibriSpeech, in FLAC or Opus, with its own split."""
+"""Import one language of Multilingual LibriSpeech, in FLAC or Opus, with its own split."""
 
 import sys
 from collections.abc import Sequence
@@ -22,32 +22,44 @@ LANGUAGES = {
     "portuguese": "pt",
     "polish": "pl",
 }
-SPLITS = {"train": "train", "valid": "dev", "test": "test"}
+# The folders under limited_supervision that list each of the small training sets.
 SUBSETS = {"1h": ["1hr/*"], "9h": ["9hr"], "10h": ["1hr/*", "9hr"]}
 
 
 def find_corpus(root: Path, language: str) -> Path | None:
-    """`root` itself, or the language's folder within it."""
-    inside = (f"mls_{language}", f"mls_{language}_opus")
-    folders = [root, *(root / n for n in inside), *(root / f"{n}_unpacked" / n for n in inside)]
-    return next((f for f in folders if any(f.glob("*/transcripts.txt"))), None)
+    """Return the folder that holds train, dev and test: `root` itself, or one within it."""
+    names = [f"mls_{language}", f"mls_{language}_opus"]
+    folders = [root]
+    folders += [root / name for name in names]
+    folders += [root / f"{name}_unpacked" / name for name in names]
+    return next((folder for folder in folders if any(folder.glob("*/transcripts.txt"))), None)
+
+
+def read_subset(folder: Path, subset: str) -> set[str]:
+    """Return the ids of the utterances in one of the small training sets."""
+    lists: list[Path] = []
+    for pattern in SUBSETS[subset]:
+        lists += folder.glob(f"limited_supervision/{pattern}/handles.txt")
+    if not lists:
+        raise InputError(f"{folder / 'limited_supervision'} does not list the {subset} subset")
+    return {key for path in lists for key in read_table(path)}
 
 
 def read_split(folder: Path, subset: str | None = None) -> list[Utterance]:
-    # segments.txt refers to the source MP3s; the audio here is cut already.
+    """Return the utterances in one of train, dev and test, or none if that folder is absent."""
     if not folder.is_dir():
         return []
+    # The folder's segments.txt is of no use: it refers to the MP3s that the audio was cut from.
     texts = read_table(folder / "transcripts.txt")
     paths = find_files(folder / "audio", {".flac", ".opus"})
     if subset:
-        lists = [
-            f for p in SUBSETS[subset] for f in folder.glob(f"limited_supervision/{p}/handles.txt")
-        ]
-        if not lists:
-            raise InputError(f"{folder / 'limited_supervision'} does not list the {subset} subset")
-        handles = {handle for path in lists for handle in read_table(path)}
-        paths = [path for path in paths if path.stem in handles]
-    return [Utterance(p.stem, p.stem.split("_")[0], str(p), texts.get(p.stem)) for p in paths]
+        chosen = read_subset(folder, subset)
+        paths = [path for path in paths if path.stem in chosen]
+    utterances = []
+    for path in paths:
+        speaker = path.stem.split("_")[0]
+        utterances.append(Utterance(path.stem, speaker, str(path), texts.get(path.stem)))
+    return utterances
 
 
 @command
@@ -64,18 +76,21 @@ def main(argv: Sequence[str]) -> None:
 
     root = corpus_folder("MLS", downloadable=True, downloading=args.download)
     if args.download and not find_corpus(root, args.language):
-        name = f"mls_{args.language}" + "_opus" * (args.format == "opus")
+        name = f"mls_{args.language}_opus" if args.format == "opus" else f"mls_{args.language}"
         archive = download(f"{args.url}/{name}.tar.gz", root / f"{name}.tar.gz", args.md5)
         unpack(archive, root / f"{name}_unpacked")
     corpus = find_corpus(root, args.language)
     if corpus is None:
         raise InputError(f"{root} holds no MLS {args.language}: found no */transcripts.txt")
     sets = {
-        name: read_split(corpus / split, args.subset if name == "train" else None)
-        for name, split in SPLITS.items()
+        "train": read_split(corpus / "train", args.subset),
+        "valid": read_split(corpus / "dev"),
+        "test": read_split(corpus / "test"),
     }
-    named = corpus.name.removeprefix("mls_").removesuffix("_opus")
-    write_sets(args.datadir, sets, LANGUAGES.get(named, LANGUAGES[args.language]))
+    # MLS may point straight at one language's folder, whose name then overrules the option.
+    folder_language = corpus.name.removeprefix("mls_").removesuffix("_opus")
+    language = folder_language if folder_language in LANGUAGES else args.language
+    write_sets(args.datadir, sets, LANGUAGES[language])
 
 
 if __name__ == "__main__":

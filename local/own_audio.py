@@ -144,7 +144,7 @@ def given_sets(root: Path, utterances: Sequence[Utterance]) -> dict[str, list[Ut
 def without_copies(sets: dict[str, list[Utterance]]) -> dict[str, list[Utterance]]:
     """Keep one copy of each recording: the best of those in test, or else valid, or else train."""
     set_of_path = {Path(u.audio): name for name, utterances in sets.items() for u in utterances}
-    left_out = set()
+    left_out: set[str] = set()
     for group in find_audio_copies(set_of_path):
         kept = max(group, key=lambda path: SETS.index(set_of_path[path]))
         copies = [path for path in group if path != kept]

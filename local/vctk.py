@@ -1,4 +1,4 @@
-"""VCTK, release 0.92 or 0.80, whole or in part, split as in the literature."""
+"""Import VCTK, release 0.92 or 0.80, whole or in part, and split it as the literature does."""
 
 import sys
 from collections.abc import Sequence
@@ -16,31 +16,46 @@ MD5 = "8a6ba2946b36fcbef0212cad601f4bfa"
 TEST_SPEAKERS = {"p360", "p361", "p362", "p363", "p364", "p374", "p376", "s5"}
 # The literature has no validation set; these come out of its training speakers.
 VALID_SPEAKERS = {"p227", "p234", "p255", "p301", "p314", "p330"}
+# The literature leaves these two out. Neither has a second microphone, and p315 has no text.
 LEFT_OUT = {"p280", "p315"}
 
 
 def find_audio(root: Path) -> Path | None:
-    releases = (root, root / "VCTK-Corpus-0.92", root / "VCTK-Corpus")
-    folders = (r / name for r in releases for name in ("wav48_silence_trimmed", "wav48"))
-    return next((folder for folder in folders if folder.is_dir()), None)
+    """Return the folder of either release that holds a folder of audio for each speaker."""
+    for release in root, root / "VCTK-Corpus-0.92", root / "VCTK-Corpus":
+        for name in "wav48_silence_trimmed", "wav48":
+            if (release / name).is_dir():
+                return release / name
+    return None
+
+
+def read_utterances(audio: Path) -> list[Utterance]:
+    """Return the recordings of the first microphone, with their transcripts where they exist."""
+    utterances = []
+    for path in find_files(audio, {".flac", ".wav"}):  # 0.80 also has one stray .raw file.
+        speaker = path.parent.name
+        key = path.stem.removesuffix("_mic1")
+        if speaker in LEFT_OUT or key.endswith("_mic2"):
+            continue
+        transcript = audio.parent / "txt" / speaker / f"{key}.txt"
+        text = read_text(transcript) if transcript.exists() else None
+        utterances.append(Utterance(key, speaker, str(path), text))
+    return utterances
 
 
 def prepare(root: Path) -> dict[str, list[Utterance]]:
+    """Return the utterances of train, valid and test, which share no speakers."""
     audio = find_audio(root)
     if audio is None:
         raise InputError(f"{root} is not VCTK: it has no wav48_silence_trimmed or wav48 folder")
-    utterances = []
-    for path in find_files(audio, {".flac", ".wav"}):  # 0.80 also has one stray .raw file.
-        speaker, key = path.parent.name, path.stem.removesuffix("_mic1")
-        if speaker not in LEFT_OUT and not key.endswith("_mic2"):
-            transcript = audio.parent / "txt" / speaker / f"{key}.txt"
-            text = read_text(transcript) if transcript.exists() else None
-            utterances.append(Utterance(key, speaker, str(path), text))
+    utterances = read_utterances(audio)
 
     speakers = {utterance.speaker for utterance in utterances}
+    test = speakers & TEST_SPEAKERS
     others = speakers - TEST_SPEAKERS
-    valid = others & VALID_SPEAKERS or set(sorted(others)[-1:])
-    sets = {"train": others - valid, "valid": valid, "test": speakers & TEST_SPEAKERS}
+    # A part of the corpus may have none of the usual validation speakers.
+    valid = (others & VALID_SPEAKERS) or set(sorted(others)[-1:])
+    sets = {"train": others - valid, "valid": valid, "test": test}
     if not all(sets.values()):
         raise InputError(
             f"{audio} needs a test speaker ({' '.join(sorted(TEST_SPEAKERS))}) and two others"

@@ -1,4 +1,4 @@
-"""Every measure of bandwidth extension, for one utterance at a time."""
+"""Scoring one extended utterance against its original, with every metric that applies."""
 
 from collections.abc import Sequence
 
@@ -15,6 +15,13 @@ from espnet_cisbwe.metrics.text import transcript_scores
 METRICS = ("lsd", "pesq", "stoi", "si_sdr", "si_snr", "nisqa", "visqol", "level", "wer", "cer")
 
 
+def _low_pass(wave: np.ndarray, fs: int, share: float) -> np.ndarray:
+    """Keep the lowest `share` of the frequencies of `wave` (samples,)."""
+    if share >= 1:
+        return wave
+    return through_rate(wave, fs, min(fs, share * fs / PASSBAND))
+
+
 def _level(
     wave: np.ndarray, reference: np.ndarray, fs: int, cutoff: float | None, bandwidth: float
 ) -> float:
@@ -24,6 +31,19 @@ def _level(
 
 
 class ExtensionScorer:
+    """Measures extended speech against the original. docs/metrics.md describes the metrics.
+
+    Args:
+        metrics: Those of `METRICS` to measure.
+        recognise: Transcribes a wave. It is called only for `wer` and `cer`.
+        language: A code such as "en", or None if the language is not known.
+        recogniser_name: The recogniser's id or folder, from which English takes its spellings.
+
+    Example:
+        >>> scorer = ExtensionScorer(["lsd", "level"], recognise, "en")
+        >>> scores = scorer(extended, original, 16000, cutoff=4000)
+    """
+
     def __init__(
         self,
         metrics: Sequence[str],
@@ -46,32 +66,38 @@ class ExtensionScorer:
         bandwidth: float | None = None,
         cutoff: float | None = None,
     ) -> dict[str, Measurement]:
-        """Score `wave` (samples,). Nothing above the reference's `bandwidth` counts.
+        """Return each metric's measurement, or the reason why there is none.
 
-        `cutoff` is the frequency in Hz at which the model's input ended, which `level` needs.
+        Args:
+            wave: The speech to score, (samples,).
+            reference: The original, (samples,).
+            fs: The sampling rate of both.
+            text: What is said, which `wer` and `cer` need.
+            bandwidth: The highest frequency in Hz that the original holds. Nothing above counts.
+            cutoff: The frequency in Hz at which the model's input ended, which `level` needs.
         """
-        share = 2 * bandwidth / fs if bandwidth else 1.0
-        pair = wave, reference
-        if share < 1:
-            rate = min(fs, share * fs / PASSBAND)
-            wave, reference = (through_rate(x, fs, rate) for x in pair)
-        measures: dict[str, tuple] = {
-            "lsd": (signal.lsd, *pair, share),
-            "pesq": (signal.pesq, wave, reference, fs),
-            "stoi": (signal.stoi, wave, reference, fs),
-            "si_sdr": (signal.si_sdr, wave, reference),
-            "si_snr": (signal.si_snr, wave, reference),
-            "nisqa": (self.nisqa, wave, fs),
-            "visqol": (signal.visqol, wave, reference, fs),
-            "level": (_level, *pair, fs, cutoff, bandwidth or fs / 2),
+        bandwidth = bandwidth or fs / 2
+        share = 2 * bandwidth / fs
+        # LSD and level can leave out bins of a spectrum. The other metrics need filtered waves.
+        heard = _low_pass(wave, fs, share)
+        original = _low_pass(reference, fs, share)
+        measures = {
+            "lsd": lambda: signal.lsd(wave, reference, share),
+            "pesq": lambda: signal.pesq(heard, original, fs),
+            "stoi": lambda: signal.stoi(heard, original, fs),
+            "si_sdr": lambda: signal.si_sdr(heard, original),
+            "si_snr": lambda: signal.si_snr(heard, original),
+            "nisqa": lambda: self.nisqa(heard, fs),
+            "visqol": lambda: signal.visqol(heard, original, fs),
+            "level": lambda: _level(wave, reference, fs, cutoff, bandwidth),
         }
         scores: dict[str, Measurement] = {}
         for name, measure in measures.items():
             if name in self.metrics:
-                scores |= attempt([name], *measure)
+                scores |= attempt([name], measure)
         return scores | transcript_scores(
             self.metrics,
-            lambda: self.recognise(wave, fs),
+            lambda: self.recognise(heard, fs),
             text,
             self.language,
             self.recogniser_name,

@@ -1,4 +1,7 @@
-"""NISQA's estimate of the mean opinion score. Its weights are CC BY-NC-SA 4.0."""
+"""NISQA, a network that predicts how listeners would rate speech, without its original.
+
+Its weights are licensed under CC BY-NC-SA 4.0, so they are downloaded and not bundled.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +14,7 @@ _URL = "https://github.com/gabrielmittag/NISQA/raw/refs/heads/master/weights/nis
 
 
 def load_nisqa() -> Callable[[np.ndarray, int], float]:
-    """A function of (wave, fs). The weights are downloaded on first use."""
+    """Return a function that scores a wave (samples,) at a sampling rate, from 1 to 5."""
     import torch
     from filelock import FileLock
 
@@ -24,14 +27,16 @@ def load_nisqa() -> Callable[[np.ndarray, int], float]:
     if not weights.exists():
         with FileLock(f"{weights}.lock"):
             download(_URL, weights)
+    # This turns a damaged file into a clear error, before torchmetrics tries to load it.
     read_tensors(weights)
 
     def nisqa(wave: np.ndarray, fs: int) -> float:
         try:
-            return float(library.non_intrusive_speech_quality_assessment(torch.tensor(wave), fs)[0])
+            ratings = library.non_intrusive_speech_quality_assessment(torch.tensor(wave), fs)
         except RuntimeError as error:
             if "short" not in str(error):  # As in "too short" and "use shorter audio".
                 raise
             raise InputError("NISQA takes from 0.15 to about 50 s") from None
+        return float(ratings[0])  # The other ratings are of single faults, such as noise.
 
     return nisqa

@@ -1,4 +1,4 @@
-"""A page for looking and listening, with a blind A/B test."""
+"""A web page of scores, spectrograms and audio players, with a blind listening test."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,11 @@ from espnet_cisbwe.metrics.report import TestSetReport
 
 @dataclass
 class Example:
-    """One utterance, as waves (samples,) by system. The A/B test plays the first two."""
+    """One utterance to show on the page.
+
+    Attributes:
+        waves: Each system's audio, (samples,). The blind test plays the first two.
+    """
 
     id: str
     text: str | None
@@ -33,13 +37,22 @@ def write_page(
     shown = []
     for number, example in enumerate(examples):
         plot_spectrograms(folder / f"{number}.png", example.waves, example.fs)
-        # One gain for all, so that loudness does not sway a listener.
-        peak = max(1.0, *(np.abs(wave).max() for wave in example.waves.values()))
-        files = {system: f"{number}_{i}.wav" for i, system in enumerate(example.waves)}
-        for system, wave in example.waves.items():
-            clip = wave[: PLOT_SECONDS * example.fs] / peak
-            write_audio(folder / files[system], clip, example.fs, "PCM_16")
-        shown.append({"id": example.id, "text": example.text, "audio": list(files.items())})
+        audio = _write_clips(folder, number, example)
+        shown.append({"id": example.id, "text": example.text, "audio": audio})
     source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     template = import_extra("jinja2", "score").Template(source, autoescape=True)
     write_text(folder / "index.html", template.render(reports=reports, notes=notes, examples=shown))
+
+
+def _write_clips(folder: Path, number: int, example: Example) -> list[tuple[str, str]]:
+    """Write an example's audio, and return the name of each system with that of its file."""
+    # All systems get the same gain, so that loudness does not sway a listener.
+    peaks = [np.abs(wave).max() for wave in example.waves.values()]
+    divisor = max(1.0, *peaks)
+    files = []
+    for index, (system, wave) in enumerate(example.waves.items()):
+        name = f"{number}_{index}.wav"
+        clip = wave[: PLOT_SECONDS * example.fs] / divisor
+        write_audio(folder / name, clip, example.fs, "PCM_16")
+        files.append((system, name))
+    return files

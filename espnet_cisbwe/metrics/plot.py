@@ -1,4 +1,4 @@
-"""Spectrograms side by side."""
+"""Drawing spectrograms side by side."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,26 +10,47 @@ from espnet_cisbwe.dsp.spectrum import frame_size, power_spectra
 from espnet_cisbwe.io.marks import marked_path
 
 PLOT_SECONDS = 20
+_PANEL_WIDTH_INCHES = 4.4
+_PANEL_HEIGHT_INCHES = 3
+# The colours span this range below the loudest point, which is about all that 16 bits hold.
+_RANGE_DB = 90
+
+
+def _spectrogram_db(wave: np.ndarray, fs: int) -> np.ndarray:
+    """Turn (samples,) into powers in dB, (bins, frames)."""
+    size = frame_size(fs)
+    power = power_spectra(np.pad(wave, size // 2), size, size // 4)
+    return 10 * np.log10(power.T + 1e-20)
 
 
 def plot_spectrograms(
     path: Path, waves: Mapping[str, np.ndarray], fs: int, mark: str | None = None
 ) -> None:
-    """A PNG of the first PLOT_SECONDS of each wave (samples,), on one scale of colour."""
-    size = frame_size(fs)
-    figure = Figure((4.4 * len(waves), 3), dpi=100)
-    figure.subplots_adjust(0.12 / len(waves), 0.15, 0.99, 0.9, wspace=0.04)
+    """Write a PNG of the first `PLOT_SECONDS` of each wave, all on one scale of colour.
+
+    Args:
+        path: The file to write.
+        waves: The audio of each panel, (samples,), by its title.
+        fs: The sampling rate of all the waves.
+        mark: Text for the file's metadata, which says that this software wrote it.
+    """
+    clips = {title: wave[: PLOT_SECONDS * fs] for title, wave in waves.items()}
+    images = {title: _spectrogram_db(clip, fs) for title, clip in clips.items()}
+    loudest = max(image.max() for image in images.values())
+    nyquist_khz = fs / 2 / 1000
+
+    figure = Figure((_PANEL_WIDTH_INCHES * len(waves), _PANEL_HEIGHT_INCHES), dpi=100)
+    figure.subplots_adjust(left=0.12 / len(waves), bottom=0.15, right=0.99, top=0.9, wspace=0.04)
     axes = figure.subplots(1, len(waves), sharey=True, squeeze=False)[0]
-    shown = [wave[: PLOT_SECONDS * fs] for wave in waves.values()]
-    images = [
-        10 * np.log10(power_spectra(np.pad(wave, size // 2), size, size // 4).T + 1e-20)
-        for wave in shown
-    ]
-    top = max(image.max() for image in images)
-    for axis, title, wave, image in zip(axes, waves, shown, images, strict=True):
-        extent = (0, max(len(wave), 1) / fs, 0, fs / 2000)
+    for axis, title in zip(axes, waves, strict=True):
+        seconds = max(len(clips[title]), 1) / fs
         axis.imshow(
-            image, "magma", aspect="auto", origin="lower", extent=extent, clim=(top - 90, top)
+            images[title],
+            cmap="magma",
+            aspect="auto",
+            origin="lower",
+            extent=(0, seconds, 0, nyquist_khz),
+            clim=(loudest - _RANGE_DB, loudest),
         )
         axis.set(title=title, xlabel="seconds")
     axes[0].set_ylabel("kHz")

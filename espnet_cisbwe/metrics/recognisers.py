@@ -1,4 +1,4 @@
-"""Speech recognisers, for error rates. Each is a function of (wave, fs)."""
+"""Loading the speech recognisers with which error rates are measured."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,12 +11,35 @@ from espnet_cisbwe.io.config import read_config
 from espnet_cisbwe.io.hub import hub_advice, hub_id
 from espnet_cisbwe.io.model_files import best_checkpoint, load_strictly, read_tensors
 
+# A recogniser takes a wave (samples,) and its sampling rate, and returns the words.
 Recogniser = Callable[[np.ndarray, int], str]
 DEFAULT_RECOGNISER = "openai/whisper-small"
 
+_WHISPER_FS = 16000
+_WHISPER_WINDOW_SECONDS = 30
+# Whisper repeats itself on speech that it cannot follow, so it is stopped at a rate of tokens
+# that nobody reaches. The spare tokens are for very short clips.
+_MOST_TOKENS_PER_SECOND = 12
+_SPARE_TOKENS = 16
+# ESPnet's own defaults, for an experiment whose config does not give them.
+_ESPNET_CTC_WEIGHT = 0.5
+_ESPNET_FS = 16000
+# A narrow beam keeps scoring quick.
+_ESPNET_BEAM_SIZE = 5
+
 
 def load_recogniser(name: str, language: str | None, device: str = "cpu") -> Recogniser:
-    """A Whisper model by hub id or folder, or the folder of an ESPnet ASR experiment."""
+    """Load a speech recogniser.
+
+    Args:
+        name: A Whisper model's Hugging Face id or folder, or an ESPnet ASR experiment's folder.
+        language: A code such as "en". With None, Whisper detects the language of each wave.
+        device: A torch device.
+
+    Example:
+        >>> recognise = load_recogniser("openai/whisper-tiny", "en")
+        >>> words = recognise(wave, 16000)
+    """
     if (Path(name) / "config.yaml").exists():
         return _espnet(Path(name), device)
     repository = hub_id(name)
@@ -42,19 +65,23 @@ def _whisper(name: str, language: str | None, device: str) -> Recogniser:
 
     def recognise(wave: np.ndarray, fs: int) -> str:
         seconds = len(wave) / fs
-        # Whisper loops on speech that it cannot follow; nobody says 12 tokens a second.
-        limit = {"max_new_tokens": 16 + int(12 * seconds), "return_timestamps": False}
+        if seconds <= _WHISPER_WINDOW_SECONDS:
+            padding = "max_length"
+            most_tokens = _SPARE_TOKENS + int(_MOST_TOKENS_PER_SECOND * seconds)
+            decoding = {"max_new_tokens": most_tokens, "return_timestamps": False}
+        else:
+            # Whisper needs its timestamps to move from one window to the next.
+            padding = "longest"
+            decoding = {"return_timestamps": True}
         features = processor(
-            resample(wave, fs, 16000),
-            sampling_rate=16000,
+            resample(wave, fs, _WHISPER_FS),
+            sampling_rate=_WHISPER_FS,
             return_tensors="pt",
             return_attention_mask=True,
             truncation=False,
-            padding="max_length" if seconds <= 30 else "longest",
+            padding=padding,
         ).to(device)
-        tokens = model.generate(
-            **features, **options, **(limit if seconds <= 30 else {"return_timestamps": True})
-        )
+        tokens = model.generate(**features, **options, **decoding)
         return processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
 
     return recognise
@@ -68,9 +95,18 @@ def _espnet(folder: Path, device: str) -> Recogniser:
     weights = best_checkpoint(folder, config)
     if not weights.exists():
         raise InputError(f"{weights} does not exist")
-    ctc_weight = config.get("model_conf", {}).get("ctc_weight", 0.5)
+    ctc_weight = config.get("model_conf", {}).get("ctc_weight", _ESPNET_CTC_WEIGHT)
+    decoder = Speech2Text(
+        folder / "config.yaml", device=device, beam_size=_ESPNET_BEAM_SIZE, ctc_weight=ctc_weight
+    )
     # The weights are loaded here, because ESPnet would unpickle whatever the file holds.
-    decoder = Speech2Text(folder / "config.yaml", device=device, beam_size=5, ctc_weight=ctc_weight)
     load_strictly(decoder.asr_model, read_tensors(weights), weights)
-    rate = humanfriendly.parse_size(str(config.get("frontend_conf", {}).get("fs", 16000)))
-    return lambda wave, fs: decoder(resample(wave, fs, rate))[0][0] or ""
+    # ESPnet's configs may give a rate as "16k".
+    model_fs = humanfriendly.parse_size(str(config.get("frontend_conf", {}).get("fs", _ESPNET_FS)))
+
+    def recognise(wave: np.ndarray, fs: int) -> str:
+        hypotheses = decoder(resample(wave, fs, model_fs))
+        text, *_ = hypotheses[0]
+        return text or ""
+
+    return recognise

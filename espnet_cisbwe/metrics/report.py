@@ -1,4 +1,4 @@
-"""Tables of scores: results.json, RESULTS.md, and a row for each utterance."""
+"""Tables of scores, in Markdown for people and in JSON and CSV for programs."""
 
 import csv
 import io
@@ -24,108 +24,162 @@ _LABELS = {
     "ssim": "SSIM ↑",
     "phone_accuracy": "Phone accuracy ↑",
 }
+# A spreadsheet runs a cell that begins with one of these as a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def label(metric: str) -> str:
+    """Return a metric's heading in a table, which says which way is better."""
     return _LABELS.get(metric, metric)
 
 
 def with_interval(estimate: Estimate | None, sign: str = "") -> str:
+    """Format an estimate as "value [low, high]". A `sign` of "+" marks positive numbers too."""
     if estimate is None:
         return "missing"
-    value, low, high = (f"{x:{sign}.3f}" for x in estimate[:3])
-    return f"{value} [{low}, {high}]" if estimate.utterances > 1 else value
+    style = f"{sign}.3f"
+    if estimate.utterances == 1:
+        return f"{estimate.value:{style}}"
+    return f"{estimate.value:{style}} [{estimate.low:{style}}, {estimate.high:{style}}]"
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:
-    lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
-    return "".join(
-        "| " + " | ".join(c.replace("|", r"\|") for c in line) + " |\n" for line in lines
-    )
+    """Format rows of cells as a Markdown table, whose header is the first row."""
+    header, *body = rows
+    rule = ["---"] * len(header)
+    text = ""
+    for row in header, rule, *body:
+        cells = [cell.replace("|", r"\|") for cell in row]
+        text += f"| {' | '.join(cells)} |\n"
+    return text
 
 
 class TestSetReport:
-    """The scores of one test set. Its first two systems are also compared pair by pair."""
+    """The scores of one test set, pooled over its utterances.
 
-    __test__ = False
+    Args:
+        utterances: The scores of each utterance, by its id. The table compares their second
+            system with their first, such as "output" with "input".
+
+    Attributes:
+        pooled: The estimates by system and then by metric. A system need not have every metric.
+    """
+
+    __test__ = False  # Despite its name, pytest must not collect this class.
 
     def __init__(self, utterances: Mapping[str, Scores]) -> None:
         self.utterances = utterances
         first = next(iter(utterances.values()))
         self.systems = list(first)
-        self.metrics = list(dict.fromkeys(m for scores in first.values() for m in scores))
-        self.pooled = {
-            system: {metric: pool(self.column(system, metric)) for metric in first[system]}
-            for system in first
-        }
+        self.metrics: list[str] = []
+        self.pooled: dict[str, dict[str, Estimate | None]] = {}
+        for system, metrics in first.items():
+            self.metrics += [metric for metric in metrics if metric not in self.metrics]
+            self.pooled[system] = {metric: pool(self.column(system, metric)) for metric in metrics}
 
     def size(self) -> str:
         """Return the number of utterances in words, for a heading."""
         return counted(len(self.utterances), "utterance")
 
     def column(self, system: str, metric: str) -> list[Measurement]:
+        """Return every utterance's measurement of one system by one metric."""
         return [scores[system][metric] for scores in self.utterances.values()]
 
     def means(self) -> dict[str, dict[str, float]]:
+        """Return the pooled values by system and then by metric, without those that are missing."""
         return {
             system: {metric: estimate.value for metric, estimate in pooled.items() if estimate}
             for system, pooled in self.pooled.items()
         }
 
     def table(self) -> list[list[str]]:
+        """Return a header, and for each metric a row of its estimates and their difference."""
         before, after = self.systems[:2]
         rows = [["", *self.systems, f"{after} - {before}"]]
         for metric in self.metrics:
-            cells = [with_interval(p[metric]) if metric in p else "" for p in self.pooled.values()]
-            change = ""
-            if all(cells[:2]):
-                paired = pool(self.column(after, metric), self.column(before, metric))
-                change = with_interval(paired, "+")
-            rows.append([label(metric), *cells, change])
+            row = [label(metric)]
+            for estimates in self.pooled.values():
+                row.append(with_interval(estimates[metric]) if metric in estimates else "")
+            if metric in self.pooled[before] and metric in self.pooled[after]:
+                change = pool(self.column(after, metric), minus=self.column(before, metric))
+                row.append(with_interval(change, "+"))
+            else:
+                row.append("")
+            rows.append(row)
         return rows
 
     def missing(self) -> list[str]:
-        return [
-            f"{metric} of {system} is missing for {count} of {len(self.utterances)}: {reason}"
-            for system, pooled in self.pooled.items()
-            for metric in pooled
-            for reason, count in reasons_missing(self.column(system, metric)).items()
-        ]
+        """Return a line for each reason why some utterances have no measurement."""
+        total = len(self.utterances)
+        lines = []
+        for system, metrics in self.pooled.items():
+            for metric in metrics:
+                for reason, count in reasons_missing(self.column(system, metric)).items():
+                    lines.append(
+                        f"{metric} of {system} is missing for {count} of {total}: {reason}"
+                    )
+        return lines
 
     def rows(self) -> Iterable[list[object]]:
+        """Yield, for each utterance and system, their names and then each metric's value."""
         for utterance, systems in self.utterances.items():
             for system, scores in systems.items():
-                found = (scores.get(metric, "") for metric in self.metrics)
-                yield [
-                    utterance,
-                    system,
-                    *("" if isinstance(s, str) else s[0] / s[1] for s in found),
-                ]
+                values = [_value(scores.get(metric, "")) for metric in self.metrics]
+                yield [utterance, system, *values]
+
+
+def _value(measurement: Measurement) -> float | str:
+    """Return a measurement as one number, or as an empty cell if it is missing."""
+    if isinstance(measurement, str):
+        return ""
+    total, count = measurement
+    return total / count
 
 
 def _as_text(cell: object) -> object:
-    """Stops a spreadsheet from running a user's text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
+    """Stop a spreadsheet from running a user's text as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
-def write_reports(folder: Path, reports: Mapping[str, TestSetReport], notes: Sequence[str]) -> str:
-    """Write the files, and return the text of RESULTS.md."""
-    text = "# Results\n\n" + "".join(f"- {note}\n" for note in notes)
-    sheet = io.StringIO()
-    writer = csv.writer(sheet, lineterminator="\n")
-    writer.writerow(["set", "utterance", "system", *next(iter(reports.values())).metrics])
+def _results_markdown(reports: Mapping[str, TestSetReport], notes: Sequence[str]) -> str:
+    text = "# Results\n\n"
+    text += "".join(f"- {note}\n" for note in notes)
     for name, report in reports.items():
         text += f"\n## {name}: {report.size()}\n\n"
         text += markdown_table(report.table()) + "\n"
         text += "".join(f"- {line}\n" for line in report.missing())
-        writer.writerows(map(_as_text, [name, *row]) for row in report.rows())
-    write_text(folder / "scores.csv", sheet.getvalue())
-    write_json(
-        folder / "scores.json", {name: report.utterances for name, report in reports.items()}
-    )
-    write_text(folder / "RESULTS.md", text.rstrip() + "\n")
-    write_json(folder / "results.json", {name: report.means() for name, report in reports.items()})
     return text.rstrip()
+
+
+def _scores_csv(reports: Mapping[str, TestSetReport]) -> str:
+    sheet = io.StringIO()
+    writer = csv.writer(sheet, lineterminator="\n")
+    first_report = next(iter(reports.values()))
+    writer.writerow(["set", "utterance", "system", *first_report.metrics])
+    for name, report in reports.items():
+        for row in report.rows():
+            writer.writerow([_as_text(cell) for cell in (name, *row)])
+    return sheet.getvalue()
+
+
+def write_reports(folder: Path, reports: Mapping[str, TestSetReport], notes: Sequence[str]) -> str:
+    """Write an experiment's scores, and return the text of RESULTS.md.
+
+    RESULTS.md and results.json hold the pooled values. scores.csv and scores.json hold those of
+    each utterance.
+
+    Args:
+        folder: The experiment's folder.
+        reports: The report of each test set, by the set's name.
+        notes: Sentences for the head of RESULTS.md.
+    """
+    text = _results_markdown(reports, notes)
+    utterances = {name: report.utterances for name, report in reports.items()}
+    write_text(folder / "scores.csv", _scores_csv(reports))
+    write_json(folder / "scores.json", utterances)
+    write_text(folder / "RESULTS.md", text + "\n")
+    write_json(folder / "results.json", {name: report.means() for name, report in reports.items()})
+    return text
 
 
 def comparison_table(
@@ -154,5 +208,6 @@ def comparison_table(
         earlier = names[:position] if every_pair else names[:1]
         for before in earlier:
             changes = [pool(column(after, metric), column(before, metric)) for metric in metrics]
-            rows.append([f"{after} - {before}", *(with_interval(c, "+") for c in changes)])
+            cells = [with_interval(change, "+") for change in changes]
+            rows.append([f"{after} - {before}", *cells])
     return markdown_table(rows)

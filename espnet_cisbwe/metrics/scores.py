@@ -1,5 +1,6 @@
 """Scores of single utterances, and their pooled values with bootstrap intervals."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -11,14 +12,19 @@ from espnet_cisbwe.errors import InputError
 
 T = TypeVar("T")
 
-# A total and the count that it is pooled over (1 for a plain mean), or why there is none.
+# One metric of one utterance: a total and the count that it is divided by, or else a sentence
+# that says why it could not be measured. For WER these are the errors and the words, so that long
+# utterances weigh more. For a metric that is simply averaged, the count is 1.
 Measurement = Sequence[float] | str
-# One utterance: system -> metric -> score.
+# All the measurements of one utterance, by system (such as "input") and then by metric.
 Scores = dict[str, dict[str, Measurement]]
+
+_BOOTSTRAP_DRAWS = 1000
+_INTERVAL_PERCENTILES = (2.5, 97.5)
 
 
 class Estimate(NamedTuple):
-    """A pooled value with its 95% interval, from so many utterances."""
+    """A pooled value, the ends of its 95% interval, and the number of utterances behind it."""
 
     value: float
     low: float
@@ -29,29 +35,40 @@ class Estimate(NamedTuple):
 def attempt(
     names: Iterable[str], measure: Callable[..., Any], *args: Any
 ) -> dict[str, Measurement]:
-    """Scores from `measure`, which returns a number, or a score for each of `names`."""
+    """Call `measure(*args)`, and return a measurement for each of the metrics in `names`.
+
+    `measure` returns either one number, or a dictionary of measurements by name. If it raises
+    `InputError`, that message takes the place of every measurement.
+    """
     try:
         result = measure(*args)
     except InputError as error:
         return dict.fromkeys(names, str(error))
     if isinstance(result, dict):
         return {name: result[name] for name in names}
-    return dict.fromkeys(names, (result, 1) if math.isfinite(result) else "not a finite number")
+    if not math.isfinite(result):
+        return dict.fromkeys(names, "not a finite number")
+    return dict.fromkeys(names, (result, 1))
 
 
 def on_first_use(load: Callable[[], Callable[..., T]]) -> Callable[..., T]:
-    """Load a measuring model when it is first called. A failure is met once, and repeated."""
-    loaded: list[Any] = []
+    """Return a function that loads a model when it is first called, and then calls that model.
+
+    If loading fails, it is not tried again: every later call raises the same `InputError`.
+    """
+
+    @functools.cache
+    def model_or_problem() -> Callable[..., T] | str:
+        try:
+            return load()
+        except InputError as error:
+            return str(error)
 
     def call(*args: Any) -> T:
-        if not loaded:
-            try:
-                loaded.append(load())
-            except InputError as error:
-                loaded.append(str(error))
-        if isinstance(loaded[0], str):
-            raise InputError(loaded[0])
-        return loaded[0](*args)
+        model = model_or_problem()
+        if isinstance(model, str):
+            raise InputError(model)
+        return model(*args)
 
     return call
 
@@ -59,22 +76,45 @@ def on_first_use(load: Callable[[], Callable[..., T]]) -> Callable[..., T]:
 def pool(
     scores: Sequence[Measurement], minus: Sequence[Measurement] | None = None
 ) -> Estimate | None:
-    """Pool a metric over utterances or, given `minus`, its paired difference from that."""
-    columns = [scores] if minus is None else [scores, minus]
-    rows = [row for row in zip(*columns, strict=True) if not any(isinstance(s, str) for s in row)]
-    if not rows:
-        return None
-    table = np.array(rows, float)  # (utterances, columns, total and count)
+    """Pool one metric over utterances, with a bootstrap interval.
 
-    def statistic(sample: np.ndarray) -> float:
-        totals, counts = sample.sum(0).T
-        return float((totals / counts) @ [1, -1][: len(columns)])
+    Args:
+        scores: A measurement for each utterance. Those that are missing are left out.
+        minus: Another system's measurements of the same utterances. If it is given, the result
+            is the difference between the two systems, on the utterances that both have.
+
+    Returns:
+        The estimate, or None if no utterance could be measured.
+    """
+    systems = [scores] if minus is None else [scores, minus]
+    complete = []
+    for measurements in zip(*systems, strict=True):
+        if not any(isinstance(measurement, str) for measurement in measurements):
+            complete.append(measurements)
+    if not complete:
+        return None
+    table = np.array(complete, float)
 
     rng = np.random.default_rng(0)
-    draws = [statistic(table[rng.integers(len(table), size=len(table))]) for _ in range(1000)]
-    low, high = np.percentile(draws, [2.5, 97.5])
-    return Estimate(statistic(table), float(low), float(high), len(table))
+    draws = []
+    for _ in range(_BOOTSTRAP_DRAWS):
+        resampled = table[rng.integers(len(table), size=len(table))]
+        draws.append(_pooled_value(resampled))
+    low, high = np.percentile(draws, _INTERVAL_PERCENTILES)
+    return Estimate(_pooled_value(table), float(low), float(high), len(table))
+
+
+def _pooled_value(table: np.ndarray) -> float:
+    """Return one system's pooled value or, if there are two, the first's minus the second's.
+
+    Args:
+        table: (utterances, systems, 2). The last axis holds a total and its count.
+    """
+    totals, counts = table.sum(0).T
+    values = totals / counts
+    return float(values[0] - values[1] if len(values) == 2 else values[0])
 
 
 def reasons_missing(scores: Sequence[Measurement]) -> Counter[str]:
+    """Count the utterances that have no measurement, by the reason."""
     return Counter(score for score in scores if isinstance(score, str))

@@ -1,4 +1,7 @@
-"""Measures that compare a waveform (samples,) with its reference."""
+"""Metrics that compare a waveform with its reference. docs/metrics.md describes them.
+
+Every `estimate` and `reference` here has the shape (samples,), and the two are equally long.
+"""
 
 import warnings
 
@@ -18,11 +21,12 @@ LEVEL_DEFINITION = (
 )
 # PESQ's wideband mode and ViSQOL's speech mode are both defined at this rate.
 _WIDEBAND_FS = 16000
-# Its C code has room for 50 stretches of speech, and writes past the end with more.
+# PESQ's C code has room for 50 stretches of speech, and writes past the end with more.
 _LONGEST_PESQ_SECONDS = 60
 # The STFT of LSD_DEFINITION, which is the one that AP-BWE's published scores use.
 _FRAME = 2048
 _HOP = 512
+_LEAST_POWER = 1e-8
 
 
 def _centred_power_spectra(wave: np.ndarray) -> np.ndarray:
@@ -30,46 +34,60 @@ def _centred_power_spectra(wave: np.ndarray) -> np.ndarray:
     return power_spectra(np.pad(wave, _FRAME // 2, "reflect"), _FRAME, _HOP)
 
 
+def _require_sound(estimate: np.ndarray, reference: np.ndarray) -> None:
+    if not reference.any() or not estimate.any():
+        raise InputError("the audio is silent")
+
+
 def lsd(estimate: np.ndarray, reference: np.ndarray, share: float = 1.0) -> float:
-    """Log-spectral distance over the lowest `share` of the frequencies."""
-    bins = int(1024 * min(share, 1.0)) + 1
-    first, second = (
-        np.log10(_centred_power_spectra(x)[:, :bins].clip(1e-8)) for x in (estimate, reference)
-    )
-    return float(np.sqrt(((first - second) ** 2).mean(1)).mean())
+    """Return the log-spectral distance, over the lowest `share` of the frequencies."""
+    bins = int(_FRAME // 2 * min(share, 1.0)) + 1
+
+    def log_spectra(wave: np.ndarray) -> np.ndarray:
+        return np.log10(_centred_power_spectra(wave)[:, :bins].clip(_LEAST_POWER))
+
+    difference = log_spectra(estimate) - log_spectra(reference)
+    distance_of_frame = np.sqrt((difference**2).mean(1))
+    return float(distance_of_frame.mean())
 
 
 def si_sdr(estimate: np.ndarray, reference: np.ndarray) -> float:
-    """Scale-invariant signal-to-distortion ratio, in dB."""
-    estimate, reference = estimate.astype("f8"), reference.astype("f8")
-    if not reference.any() or not estimate.any():
-        raise InputError("the audio is silent")
-    target = reference * (estimate * reference).sum() / (reference**2).sum()
-    return float(10 * np.log10((target**2).sum() / (((estimate - target) ** 2).sum() + 1e-20)))
+    """Return the scale-invariant signal-to-distortion ratio, in dB."""
+    _require_sound(estimate, reference)
+    estimate = estimate.astype("f8")
+    reference = reference.astype("f8")
+    # The signal is the part of the estimate that is a scaled copy of the reference.
+    signal = reference * (estimate * reference).sum() / (reference**2).sum()
+    distortion = estimate - signal
+    # The small constant keeps a perfect estimate's score finite.
+    return float(10 * np.log10((signal**2).sum() / ((distortion**2).sum() + 1e-20)))
 
 
 def si_snr(estimate: np.ndarray, reference: np.ndarray) -> float:
-    """`si_sdr` with each signal's mean removed."""
+    """Return the scale-invariant signal-to-noise ratio: `si_sdr` with each mean removed."""
     return si_sdr(estimate - estimate.mean(), reference - reference.mean())
 
 
 def pesq(estimate: np.ndarray, reference: np.ndarray, fs: int) -> float:
-    """Wideband PESQ, at 16 kHz."""
+    """Return wideband PESQ's opinion score, at 16 kHz."""
     library = import_extra("pesq", "score")
     if len(reference) > _LONGEST_PESQ_SECONDS * fs:
         raise InputError(f"PESQ takes at most {_LONGEST_PESQ_SECONDS} s")
-    if not reference.any() or not estimate.any():
-        raise InputError("the audio is silent")
+    _require_sound(estimate, reference)
+    reference = resample(reference, fs, _WIDEBAND_FS)
+    estimate = resample(estimate, fs, _WIDEBAND_FS)
     try:
-        return library.pesq(16000, resample(reference, fs, 16000), resample(estimate, fs, 16000))
+        return library.pesq(_WIDEBAND_FS, reference, estimate)
     except library.PesqError as error:
         raise InputError(f"PESQ: {error.args[0].decode()}") from None
 
 
 def stoi(estimate: np.ndarray, reference: np.ndarray, fs: int) -> float:
+    """Return the short-time objective intelligibility."""
     library = import_extra("pystoi", "score")
     with warnings.catch_warnings():
-        warnings.simplefilter("error", RuntimeWarning)  # It would warn, and return 1e-5.
+        # Given too little speech, the library only warns, and returns 1e-5 as if it were a score.
+        warnings.simplefilter("error", RuntimeWarning)
         try:
             return float(library.stoi(reference, estimate, fs))
         except (RuntimeWarning, ValueError):
@@ -79,8 +97,7 @@ def stoi(estimate: np.ndarray, reference: np.ndarray, fs: int) -> float:
 def visqol(estimate: np.ndarray, reference: np.ndarray, fs: int) -> float:
     """Return ViSQOL's opinion score in speech mode, at 16 kHz, without its lattice model."""
     library = import_extra("visqol", "score")
-    if not reference.any() or not estimate.any():
-        raise InputError("the audio is silent")
+    _require_sound(estimate, reference)
     meter = library.VisqolApi()
     meter.create(mode="speech", use_lattice_model=False)
     reference = resample(reference, fs, _WIDEBAND_FS).astype("f8")

@@ -1,4 +1,7 @@
-"""Measures that compare log-mel spectrograms (frames, n_mels), frame for frame."""
+"""Metrics that compare log-mel spectrograms, or their phones, frame for frame.
+
+Every spectrogram here has the shape (frames, n_mels). docs/metrics.md describes the metrics.
+"""
 
 import numpy as np
 
@@ -6,8 +9,14 @@ from espnet_cisbwe.errors import InputError, import_extra
 
 
 def warp(estimate: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """The estimate's frame for each reference frame. Phones play no part in choosing it,
-    or their accuracy would be flattered."""
+    """Match an estimate to a reference of another length, by dynamic time warping.
+
+    Only the mels are compared. If the phones had a say, their accuracy would be flattered.
+
+    Returns:
+        For each frame of the reference, the index of a frame of the estimate.
+    """
+    # These are slow to import, and only silent takes need them.
     from scipy.spatial.distance import cdist
 
     from espnet_cisbwe.dsp.dtw import align
@@ -16,17 +25,25 @@ def warp(estimate: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 
 def mel_l1(estimate: np.ndarray, reference: np.ndarray) -> float:
+    """Return the mean absolute difference between two spectrograms."""
     return float(np.abs(estimate - reference).mean())
 
 
 def ssim(estimate: np.ndarray, reference: np.ndarray) -> float:
-    """Structural similarity, over the reference's own range. Higher is better."""
+    """Return the structural similarity of two spectrograms, on the reference's own range."""
     library = import_extra("skimage.metrics", "score")
     return float(library.structural_similarity(estimate, reference, data_range=np.ptp(reference)))
 
 
 def phone_accuracy(estimate: np.ndarray | None, labels: np.ndarray) -> dict[str, tuple[int, int]]:
-    """Right frames and labelled frames, silence included. A negative label is none."""
-    if estimate is None or not (labels >= 0).any():
+    """Count the frames whose phone is right, and those that have a label, silence included.
+
+    Args:
+        estimate: The predicted phone of each frame, (frames,), or None if the model has none.
+        labels: The true phone of each frame, (frames,). It is negative where there is no label.
+    """
+    labelled = labels >= 0
+    if estimate is None or not labelled.any():
         raise InputError("no phone alignment")
-    return {"phone_accuracy": (int((estimate == labels).sum()), int((labels >= 0).sum()))}
+    right = estimate == labels
+    return {"phone_accuracy": (int(right.sum()), int(labelled.sum()))}

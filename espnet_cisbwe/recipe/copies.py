@@ -28,6 +28,8 @@ _BLOCK = 30 * _FS
 # An MP3 encoder adds up to about 2,300 samples of silence, which is 0.3 s at 8 kHz.
 _MOST_PADDING_SECONDS = 0.3
 _MOST_CANDIDATES = 3
+# Copies of VCTK clips in MP3, AAC, Opus, G.711 and GSM reached at least 0.99 on the first measure
+# and 0.97 on the second. Different recordings correlated by at most 0.51, or 0.75 if simulated.
 _LEAST_SPECTRAL_SIMILARITY = 0.97
 _LEAST_CORRELATION = 0.9
 # A copy may be delayed by a fraction of a sample, so the correlation is interpolated this finely.

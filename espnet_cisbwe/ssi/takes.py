@@ -1,4 +1,4 @@
-"""Silent speech data directories: Kaldi's tables, with a few more."""
+"""Data directories of silent speech, which have Kaldi's tables and a few more."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.kaldi import Utterance, read_data_dir, read_table, write_data_dir, write_table
 from espnet_cisbwe.wording import plain_text
 
+# The optional tables, by the field of `Take` that each one holds.
 _TABLES = {
     "emg": "emg.scp",
     "video": "video.scp",
@@ -18,7 +19,11 @@ _TABLES = {
 
 @dataclass(frozen=True)
 class Take:
-    """One recording. A silent take's `audio` and `textgrid` are its voiced partner's."""
+    """One sentence, spoken aloud or mouthed silently, with the paths of its recordings.
+
+    A path is empty if there is no such file. A silent take has no sound of its own, so its
+    `audio` and `textgrid` are those of its partner, a voiced take of the same sentence.
+    """
 
     id: str
     speaker: str
@@ -85,30 +90,35 @@ def pair_takes(
 
 
 def write_takes(folder: Path, takes: Iterable[Take]) -> None:
+    """Write takes as a data directory, replacing any tables that are there."""
     takes = list(takes)
+    # A folder counts as whole if it has wav.scp, which `write_data_dir` writes last.
     (folder / "wav.scp").unlink(missing_ok=True)
-    for field, table in _TABLES.items():
-        write_table(folder / table, {t.id: getattr(t, field) for t in takes if getattr(t, field)})
-    write_table(folder / "utt2mode", {t.id: "silent" if t.silent else "voiced" for t in takes})
-    write_data_dir(folder, [Utterance(t.id, t.speaker, t.audio, t.text) for t in takes])
+    for field, name in _TABLES.items():
+        values = {take.id: getattr(take, field) for take in takes}
+        write_table(folder / name, {key: value for key, value in values.items() if value})
+    modes = {take.id: "silent" if take.silent else "voiced" for take in takes}
+    write_table(folder / "utt2mode", modes)
+    utterances = [Utterance(take.id, take.speaker, take.audio, take.text) for take in takes]
+    write_data_dir(folder, utterances)
 
 
 def read_takes(folder: Path) -> list[Take]:
+    """Read a data directory's takes, sorted by id. It needs `wav.scp` and `utt2mode`."""
     utterances = read_data_dir(folder)
-    modes = {key: mode.lower() for key, mode in read_table(folder / "utt2mode").items()}
-    if wrong := [u.id for u in utterances if modes.get(u.id) not in ("silent", "voiced")]:
-        raise InputError(f"{folder / 'utt2mode'} must say `silent` or `voiced` for {wrong[0]}")
-    tables = {
-        f: read_table(folder / name) for f, name in _TABLES.items() if (folder / name).exists()
-    }
-    return [
-        Take(
-            u.id,
-            u.speaker,
-            u.text,
-            modes[u.id] == "silent",
-            audio=u.audio,
-            **{field: table.get(u.id, "") for field, table in tables.items()},
-        )
-        for u in utterances
-    ]
+    modes = read_table(folder / "utt2mode")
+    tables = {}
+    for field, name in _TABLES.items():
+        if (folder / name).exists():
+            tables[field] = read_table(folder / name)
+
+    takes = []
+    for utterance in utterances:
+        key = utterance.id
+        mode = modes.get(key, "").lower()
+        if mode not in ("silent", "voiced"):
+            raise InputError(f"{folder / 'utt2mode'} must say `silent` or `voiced` for {key}")
+        fields = {field: table.get(key, "") for field, table in tables.items()}
+        fields["audio"] = utterance.audio
+        takes.append(Take(key, utterance.speaker, utterance.text, mode == "silent", **fields))
+    return takes
