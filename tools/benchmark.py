@@ -1,4 +1,7 @@
-"""Time each feature beside its baseline, interleaved: tools/run python tools/benchmark.py"""
+"""Time each feature beside its baseline, and print a Markdown table.
+
+Run it as `tools/run python tools/benchmark.py [CASE...]`.
+"""
 
 import argparse
 import os
@@ -6,8 +9,9 @@ import tempfile
 from pathlib import Path
 
 import torch
-from benchmarks import commands, inference, training
+from benchmarks import commands, inference, timing, training
 
+# Each case is given an empty folder to work in, and prints its own rows.
 CASES = {
     "lyapunov": training.lyapunov,
     "training_step": training.training_step,
@@ -32,14 +36,12 @@ def main() -> None:
         "cases", nargs="*", metavar="CASE", help=f"of: {' '.join(CASES)} (default: all)"
     )
     names = parser.parse_args().cases or list(CASES)
-    if unknown := set(names) - set(CASES):
-        parser.error(f"unknown case {min(unknown)}")
+    for name in names:
+        if name not in CASES:
+            parser.error(f"unknown case {name}")
+
     print(f"torch {torch.__version__}, {os.cpu_count()} cores\n")
-    print(
-        "| what | seconds | peak MB | against | seconds | peak MB | speed-up |\n"
-        + "| --- " * 7
-        + "|"
-    )
+    timing.print_header()
     for name in names:
         with tempfile.TemporaryDirectory() as scratch:
             CASES[name](Path(scratch))

@@ -1,1 +1,1 @@
-"""Each feature timed beside its baseline. Run them with tools/benchmark.py."""
+"""The cases that tools/benchmark.py runs. Each times a feature beside its baseline."""

@@ -1,6 +1,5 @@
-"""Inference from Python. Baselines have random weights, which do not change their speed."""
+"""Benchmarks of inference from Python. Baselines have random weights, which run as fast."""
 
-import shutil
 import time
 from collections.abc import Callable
 from functools import partial
@@ -10,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from benchmarks.timing import ROOT, race, speech
+from benchmarks.plain_hiftnet import Weights, plain_filter, write_random_checkpoint
+from benchmarks.timing import ROOT, Contender, race, speech
 from espnet_cisbwe import BandwidthExtender
 from espnet_cisbwe.bwe.generators import GENERATORS
 from espnet_cisbwe.dsp.resample import resample
@@ -20,16 +19,22 @@ from espnet_cisbwe.errors import import_extra
 from espnet_cisbwe.inference.engine import ModelFacts
 from espnet_cisbwe.inference.export import export_onnx
 from espnet_cisbwe.io.files import read_json
-from espnet_cisbwe.vocoder import hiftnet as fast
-from espnet_cisbwe.vocoder.hiftnet_network import HiFTNetNetwork
+from espnet_cisbwe.vocoder.hiftnet import HiFTNet, HiFTNetBfloat16
+from espnet_cisbwe.vocoder.hiftnet_network import HARMONICS, HiFTNetNetwork
 from espnet_cisbwe.vocoder.mel import Mel
+
+HIFTNET_CONFIG = ROOT / "test/hiftnet_config.json"
+# This is where the content of audio that was sampled at 4 kHz ends, in Hz.
+CUTOFF_OF_4_KHZ = 1914
 
 
 def _eager(network: Callable[..., Any], wave: np.ndarray, *others: Tensor) -> Callable[[], object]:
+    """Return a function that runs `network` in plain torch, on `wave` as a batch of one."""
     return torch.inference_mode()(partial(network, torch.tensor(wave)[None], *others))
 
 
 def _lavasr() -> torch.nn.Module:
+    """Build the network of LavaSR, a fast bandwidth extender that is made of Vocos's parts."""
     import_extra("vocos", "benchmark")
     from vocos import feature_extractors, heads, models
 
@@ -41,104 +46,70 @@ def _lavasr() -> torch.nn.Module:
 
 
 def python_call(scratch: Path) -> None:
-    extender, lavasr = BandwidthExtender.from_pretrained(), _lavasr()
+    """Time the bundled model against two other extenders, and on a tenfold longer input."""
+    extender = BandwidthExtender.from_pretrained()
+    lavasr = _lavasr()
     ap_bwe = GENERATORS.build("ap_bwe", {}, 48000).eval()
-    for seconds in 2, 60:
+    # Short calls vary more, so they get more rounds.
+    for seconds, lavasr_rounds, ap_bwe_rounds in ((2, 21, 21), (60, 7, 1)):
         wave = speech(seconds, 16000)
-        wide = resample(wave, 16000, 48000)
+        upsampled = resample(wave, 16000, 48000)
         ours = {f"bundled model, 16 → 48 kHz, {seconds} s": partial(extender, wave, 16000)}
-        race(ours | {"LavaSR's network": _eager(lavasr, wide)}, 21 if seconds == 2 else 7)
-        race(ours | {"AP-BWE": _eager(ap_bwe, wide, torch.zeros(1))}, 21 if seconds == 2 else 1)
-    race(
-        {f"bundled model, {n} s": partial(extender, speech(n, 16000), 16000) for n in (60, 600)}, 7
-    )
+        race(ours | {"LavaSR's network": _eager(lavasr, upsampled)}, lavasr_rounds)
+        race(ours | {"AP-BWE": _eager(ap_bwe, upsampled, torch.zeros(1))}, ap_bwe_rounds)
+
+    by_length = {
+        f"bundled model, {seconds} s": partial(extender, speech(seconds, 16000), 16000)
+        for seconds in (60, 600)
+    }
+    race(by_length, rounds=7)
 
 
 def streaming(scratch: Path) -> None:
-    extender, wave = BandwidthExtender.from_pretrained(threads=1), speech(2, 16000)
-    stream = extender.stream(16000)
-    race(
-        {
-            "2 s in 20 ms blocks, one thread": lambda: [stream(x) for x in wave.reshape(-1, 320)],
-            "real time": partial(time.sleep, 2),
-        },
-        3,
-    )
+    """Time a live stream on one thread against the duration of its audio."""
+    stream = BandwidthExtender.from_pretrained(threads=1).stream(16000)
+    blocks = speech(2, 16000).reshape(-1, 320)
+    contenders: dict[str, Contender] = {
+        "2 s in 20 ms blocks, one thread": lambda: [stream(block) for block in blocks],
+        "real time": partial(time.sleep, 2),
+    }
+    race(contenders, rounds=3)
 
 
 def exported_published_model(scratch: Path) -> None:
-    ours, ap_bwe = (GENERATORS.build(name, {}, 16000).eval() for name in ("cisbwe", "ap_bwe"))
-    facts = ModelFacts(16000, ours.hop, ours.look_ahead, False, (1914, 1914))
-    for kind in "float32", "int8":
-        export_onnx(ours, facts, scratch / f"{kind}.onnx", int8=kind == "int8")
-        exported = BandwidthExtender.from_pretrained(scratch / f"{kind}.onnx")
-        for seconds in 2, 15:
+    """Time the published generator's ONNX exports against AP-BWE in plain torch."""
+    generator = GENERATORS.build("cisbwe", {}, 16000).eval()
+    ap_bwe = GENERATORS.build("ap_bwe", {}, 16000).eval()
+    cutoffs = (CUTOFF_OF_4_KHZ, CUTOFF_OF_4_KHZ)
+    facts = ModelFacts(16000, generator.hop, generator.look_ahead, causal=False, cutoffs=cutoffs)
+    for kind in ("float32", "int8"):
+        graph = scratch / f"{kind}.onnx"
+        export_onnx(generator, facts, graph, int8=kind == "int8")
+        exported = BandwidthExtender.from_pretrained(graph)
+        for seconds in (2, 15):
             wave = speech(seconds, 16000)
-            race(
-                {
-                    f"published generator, ONNX {kind}, {seconds} s": partial(
-                        exported, wave, 16000, 1914
-                    ),
-                    "AP-BWE": _eager(ap_bwe, wave, torch.zeros(1)),
-                },
-                3,
-            )
+            ours = partial(exported, wave, 16000, CUTOFF_OF_4_KHZ)
+            theirs = _eager(ap_bwe, wave, torch.zeros(1))
+            label = f"published generator, ONNX {kind}, {seconds} s"
+            race({label: ours, "AP-BWE": theirs}, rounds=3)
 
 
-def _plain_hiftnet(network: Any, mel: Tensor) -> Tensor:
-    """The same network as its authors run it: 1-D convolutions, and Snake as written."""
-
-    def conv(layer: Any, x: Tensor) -> Tensor:
-        return F.conv1d(
-            x,
-            layer.weight[:, :, 0],
-            layer.bias,
-            layer.stride[1],
-            layer.padding[1],
-            layer.dilation[1],
-        )
-
-    def block(layers: Any, x: Tensor) -> Tensor:
-        for i in range(3):
-            y = x
-            for alpha, layer in (
-                (layers.alpha1[i], layers.convs1[i]),
-                (layers.alpha2[i], layers.convs2[i]),
-            ):
-                y = conv(layer, y + (1 / alpha[..., 0]) * torch.sin(alpha[..., 0] * y) ** 2)
-            x = x + y
-        return x
-
-    source = network.source(network.F0_model(mel), torch.randn(256 * len(mel), 9))
-    spectrum, x = network.source_spectrum(source)[None], conv(network.conv_pre, mel.T[None])
-    for i, up in enumerate(network.ups):
-        x = F.conv_transpose1d(F.leaky_relu(x, 0.1), up.weight[:, :, 0], up.bias, 8, 4)
-        x = F.pad(x, (i, 0), "reflect") + block(
-            network.noise_res[i], conv(network.noise_convs[i], spectrum)
-        )
-        first, second, third = (block(network.resblocks[3 * i + j], x) for j in range(3))
-        x = (first + second + third) / 3
-    magnitude, angle = conv(network.conv_post, F.leaky_relu(x))[0].chunk(2)
-    return torch.istft(torch.polar(magnitude.exp(), angle.sin()), 16, 4, window=network.window)
-
-
-def write_hiftnet(folder: Path) -> HiFTNetNetwork:
-    """A checkpoint with random weights, and its network."""
-    config = Path(shutil.copy(ROOT / "test/hiftnet_config.json", folder / "config.json"))
-    network = HiFTNetNetwork(read_json(config)).eval().requires_grad_(False)
-    state = {
-        k: v[:, :, 0] if v.ndim == 4 and "F0" not in k else v
-        for k, v in network.state_dict().items()
-    }
-    torch.save({"generator": state}, folder / "g_0")
-    return network
+def _plain_hiftnet(network: HiFTNetNetwork, weights: Weights, mel: Tensor) -> Tensor:
+    """Vocode (frames, n_mels) with our pitch and source, and the authors' form of the filter."""
+    noise = torch.randn(network.hop * len(mel), HARMONICS)
+    source = network.source(network.F0_model(mel), noise)
+    return plain_filter(weights, mel, network.source_spectrum(source))
 
 
 def hiftnet(scratch: Path) -> None:
-    plain = write_hiftnet(scratch)
-    for seconds in 2, 10:
+    """Time both precisions of our HiFTNet against its plain form."""
+    config = read_json(HIFTNET_CONFIG)
+    weights = write_random_checkpoint(scratch, config)
+    plain_network = HiFTNetNetwork(config).eval().requires_grad_(False)
+    for seconds in (2, 10):
         mel = Mel()(speech(seconds, 22050))
-        theirs = partial(_plain_hiftnet, plain, torch.tensor(mel))
-        for kind in fast.HiFTNet, fast.HiFTNetBfloat16:
-            ours = partial(kind(Mel(), str(scratch)), mel)
-            race({f"{kind.__name__}, {seconds} s": ours, "its plain eager form": theirs}, 3)
+        theirs = partial(_plain_hiftnet, plain_network, weights, torch.tensor(mel))
+        for vocoder_class in (HiFTNet, HiFTNetBfloat16):
+            ours = partial(vocoder_class(Mel(), str(scratch)), mel)
+            label = f"{vocoder_class.__name__}, {seconds} s"
+            race({label: ours, "its plain eager form": theirs}, rounds=3)

@@ -1,4 +1,4 @@
-"""Interleaved timing with peak memory, on Linux."""
+"""Measures the time and peak memory of rivals in turn. It works only on Linux."""
 
 import ctypes
 import gc
@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,11 @@ from espnet_cisbwe.io.audio import open_audio
 
 ROOT = Path(__file__).resolve().parents[2]
 SPEECH = ROOT / "egs2/mini/bwe1/speech"
+_SPEECH_FS = 16000
+
+_COLUMNS = ("what", "seconds", "peak MB", "against", "seconds", "peak MB", "speed-up")
+# A contender's threads go on spinning for a while after it ends, and would slow the next.
+_PAUSE_SECONDS = 0.05
 
 # A function to call, or a command to run.
 Contender = Callable[[], object] | Sequence[object]
@@ -29,49 +35,84 @@ print(time.perf_counter() - started)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"""
 
 
+class _Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
 def speech(seconds: float, fs: int) -> np.ndarray:
+    """Return the mini recipe's sentences at `fs`, repeated or cut to last `seconds`."""
     wave = np.concatenate([open_audio(path).mono() for path in sorted(SPEECH.glob("*.flac"))])
-    return np.resize(resample(wave, 16000, fs), round(seconds * fs))
+    return np.resize(resample(wave, _SPEECH_FS, fs), round(seconds * fs))
 
 
-def _megabytes(field: str) -> float:
-    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+def print_header() -> None:
+    """Print the head of the table."""
+    print_row(*_COLUMNS)
+    print_row(*["---"] * len(_COLUMNS))
 
 
-def _run(contender: Contender) -> tuple[float, float]:
-    """Seconds, and peak MB: of a command's largest process, or gained during a call."""
-    if not callable(contender):
-        launch = [sys.executable, "-c", _LAUNCHER, *map(str, contender)]
-        seconds, peak = map(float, subprocess.check_output(launch).split())
-        return seconds, peak
-    Path("/proc/self/clear_refs").write_text("5")
-    before, started = _megabytes("VmRSS"), time.perf_counter()
-    contender()
-    return time.perf_counter() - started, _megabytes("VmHWM") - before
+def print_row(*cells: str) -> None:
+    """Print a row of the table, leaving its remaining columns empty."""
+    empty = [""] * (len(_COLUMNS) - len(cells))
+    print("|", " | ".join([*cells, *empty]), "|", flush=True)
 
 
 def race(contenders: Mapping[str, Contender], rounds: int = 5) -> None:
-    """Print the first contender's median time against each other's.
+    """Print a row that compares the first contender with each of the others.
 
-    A call's memory is that of its warm-up, before the allocator has any in hand.
+    The contenders take turns, so that a change in the machine's load affects them alike.
+
+    Args:
+        contenders: What to measure, by its label in the table.
+        rounds: How often each is timed. The median is reported.
     """
-    peaks = {}
+    # A function's memory is taken from its warm-up, before the allocator has any in hand.
+    megabytes = {}
     for name, contender in contenders.items():
         if callable(contender):
             gc.collect()
             ctypes.CDLL(None).malloc_trim(0)
-            peaks[name] = _run(contender)[1]
-    runs: dict[str, list[tuple[float, float]]] = {name: [] for name in contenders}
+            megabytes[name] = _measure(contender).megabytes
+
+    timings: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
-            time.sleep(0.05)  # The last contender's threads go on spinning for a while.
-            runs[name].append(_run(contender))
-    seconds = {name: statistics.median(run[0] for run in found) for name, found in runs.items()}
-    ours, *others = (
-        (f"{name} | {seconds[name]:.3g} | {peaks.get(name, runs[name][0][1]):.0f}", seconds[name])
-        for name in contenders
-    )
-    for cells, theirs in others:
-        print(f"| {ours[0]} | {cells} | {theirs / ours[1]:.2f} |", flush=True)
-    if not others:
-        print(f"| {ours[0]} | | | | |", flush=True)
+            time.sleep(_PAUSE_SECONDS)
+            cost = _measure(contender)
+            timings[name].append(cost.seconds)
+            megabytes.setdefault(name, cost.megabytes)
+
+    seconds = {name: statistics.median(timings[name]) for name in contenders}
+    cells = {name: [name, f"{seconds[name]:.3g}", f"{megabytes[name]:.0f}"] for name in contenders}
+    ours, *rivals = contenders
+    for rival in rivals:
+        print_row(*cells[ours], *cells[rival], f"{seconds[rival] / seconds[ours]:.2f}")
+    if not rivals:
+        print_row(*cells[ours])
+
+
+def _measure(contender: Contender) -> _Cost:
+    return _measure_call(contender) if callable(contender) else _measure_command(contender)
+
+
+def _measure_command(command: Sequence[object]) -> _Cost:
+    """Run a command. Its memory is the peak of its largest process."""
+    printed = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *map(str, command)])
+    seconds, megabytes = printed.split()
+    return _Cost(float(seconds), float(megabytes))
+
+
+def _measure_call(function: Callable[[], object]) -> _Cost:
+    """Call a function. Its memory is the most that this process gained meanwhile."""
+    Path("/proc/self/clear_refs").write_text("5")  # This resets the recorded peak, VmHWM.
+    before = _status_megabytes("VmRSS")
+    started = time.perf_counter()
+    function()
+    return _Cost(time.perf_counter() - started, _status_megabytes("VmHWM") - before)
+
+
+def _status_megabytes(field: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    kilobytes = re.findall(rf"{field}:\s*(\d+)", status)[0]
+    return int(kilobytes) / 1024

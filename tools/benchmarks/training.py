@@ -1,56 +1,82 @@
-"""The parts of a training step, and the whole of one."""
+"""Benchmarks of a training step, and of its most expensive parts."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from benchmarks.inference import CUTOFF_OF_4_KHZ
 from benchmarks.timing import ROOT, race, speech
 from espnet_cisbwe.chaos import lyapunov_exponents
 from espnet_cisbwe.dsp.dtw import align
 from espnet_cisbwe.dsp.resample import through_rate
 from espnet_cisbwe.ssi.aligned_loss import Frames, aligned_loss
 
+# A batch of the published config holds 16 crops of half a second.
+_BATCH = 16
+_CROP_SAMPLES = 8000
+_FS = 16000
+# These are the defaults of the Lyapunov critic, MRLD.
+_WINDOWS = (64, 128, 256, 512, 1024)
+_DIMENSION = 4
+_HORIZON = 4
+_THEILER = 8
+_DISTANCE_FLOOR = 1e-4
+
+
+def _batch_of_speech() -> np.ndarray:
+    """Return as many samples of speech as fill one batch."""
+    return speech(_BATCH * _CROP_SAMPLES / _FS, _FS)
+
 
 def _lyapunov_by_distance_matrix(wave: Tensor, window: int) -> Tensor:
-    vectors = wave.unfold(1, window, window).flatten(0, 1).unfold(1, 4, 1)
-    now, later = vectors[:, :-4], vectors[:, 4:]
+    """Compute Lyapunov exponents in the obvious way, from the distances of all pairs."""
+    vectors = wave.unfold(1, window, window).flatten(0, 1).unfold(1, _DIMENSION, 1)
+    now = vectors[:, :-_HORIZON]
+    later = vectors[:, _HORIZON:]
     time = torch.arange(now.shape[1])
-    distances = torch.cdist(now, now).masked_fill((time - time[:, None]).abs() <= 8, torch.inf)
-    nearest, index = distances.min(2)
-    parted = (later - later.gather(1, index[..., None].expand(-1, -1, 4))).norm(dim=2)
-    return ((parted + 1e-4) / (nearest + 1e-4)).log().mean(1) / 4
+    too_close_in_time = (time - time[:, None]).abs() <= _THEILER
+    nearest, index = torch.cdist(now, now).masked_fill(too_close_in_time, torch.inf).min(2)
+    neighbours_later = later.gather(1, index[..., None].expand(-1, -1, _DIMENSION))
+    parted = (later - neighbours_later).norm(dim=2)
+    growth = (parted + _DISTANCE_FLOOR) / (nearest + _DISTANCE_FLOOR)
+    return growth.log().mean(1) / _HORIZON
 
 
 def lyapunov(scratch: Path) -> None:
-    wave = torch.tensor(speech(8, 16000)).view(16, 8000).requires_grad_()
+    """Time our Lyapunov features against the obvious way to compute them."""
+    wave = torch.tensor(_batch_of_speech()).view(_BATCH, _CROP_SAMPLES).requires_grad_()
 
-    def both_ways(feature: Callable[[Tensor, int], Tensor]) -> Callable[[], None]:
-        windows = 64, 128, 256, 512, 1024
-        return lambda: torch.stack([feature(wave, w).sum() for w in windows]).sum().backward()
+    def with_gradient(feature: Callable[[Tensor, int], Tensor]) -> None:
+        torch.stack([feature(wave, window).sum() for window in _WINDOWS]).sum().backward()
 
-    race(
-        {
-            "Lyapunov features and gradient, 16 x 8000": both_ways(lyapunov_exponents),
-            "distance matrix": both_ways(_lyapunov_by_distance_matrix),
-        }
-    )
+    ours = partial(with_gradient, lyapunov_exponents)
+    theirs = partial(with_gradient, _lyapunov_by_distance_matrix)
+    race({"Lyapunov features and gradient, 16 x 8000": ours, "distance matrix": theirs})
 
 
 def _step(config: str) -> Callable[[], None]:
-    """Both of GANTrainer's turns on a batch of 16 crops."""
+    """Return a function that takes the critics' turn and the generator's, as the trainer does."""
     from espnet_cisbwe.tasks.bwe import BWETask
 
     args = BWETask.get_parser().parse_args(["--config", str(ROOT / "conf/bwe" / config)])
-    model, wave = BWETask.build_model(args), speech(8, 16000)
+    model = BWETask.build_model(args)
     optimisers = BWETask.build_optimizers(args, model)
-    batch = [torch.tensor(x).view(16, 8000) for x in (wave, through_rate(wave, 16000, 4000))]
-    batch += [torch.full((16, 1), value) for value in (1914.0, 8000.0, 0.05)]
+    wave = _batch_of_speech()
+    batch = {
+        "speech": torch.tensor(wave).view(_BATCH, _CROP_SAMPLES),
+        "narrow": torch.tensor(through_rate(wave, _FS, 4000)).view(_BATCH, _CROP_SAMPLES),
+        "cutoff": torch.full((_BATCH, 1), float(CUTOFF_OF_4_KHZ)),
+        "bandwidth": torch.full((_BATCH, 1), _FS / 2),
+        "rms": torch.full((_BATCH, 1), 0.05),
+    }
 
     def step() -> None:
-        for generators_turn in False, True:
-            turn = model(*batch, forward_generator=generators_turn)
+        for generators_turn in (False, True):
+            turn = model(**batch, forward_generator=generators_turn)
             turn["loss"].backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), args.grad_clip)
             optimisers[turn["optim_idx"]].step()
@@ -60,27 +86,42 @@ def _step(config: str) -> Callable[[], None]:
 
 
 def training_step(scratch: Path) -> None:
-    ours, theirs = _step("cisbwe_16k.yaml"), _step("ap_bwe_16k.yaml")
-    race({"published training step, batch 16": ours, "AP-BWE with its critics": theirs}, 3)
+    """Time a step of the published model against one of AP-BWE, the model that it improves on."""
+    ours = _step("cisbwe_16k.yaml")
+    theirs = _step("ap_bwe_16k.yaml")
+    race({"published training step, batch 16": ours, "AP-BWE with its critics": theirs}, rounds=3)
 
 
 def dtw_loss(scratch: Path) -> None:
+    """Time the silent speech loss against differentiating each take's whole cost matrix."""
+    takes = 32
+    shortest = 258  # These many frames last 3 s.
+    longest = 861  # These many last 10 s.
+    phone_weight = 0.5
+
     torch.manual_seed(0)
-    spoken, mouthed = torch.randint(258, 862, (2, 32))  # 3 to 10 s.
-    mel, phones = (torch.randn(32, 861, n).log_softmax(2).requires_grad_() for n in (80, 30))
-    true_mel, labels = torch.randn(32, 861, 80), torch.randint(30, (32, 861))
+    spoken = torch.randint(shortest, longest + 1, (takes,))
+    mouthed = torch.randint(shortest, longest + 1, (takes,))
+    mel = torch.randn(takes, longest, 80).log_softmax(2).requires_grad_()
+    phones = torch.randn(takes, longest, 30).log_softmax(2).requires_grad_()
+    true_mel = torch.randn(takes, longest, 80)
+    labels = torch.randint(30, (takes, longest))
 
     def ours() -> None:
-        frames = Frames(mel, phones, mouthed), Frames(true_mel, labels, spoken)
-        aligned_loss(*frames, torch.ones(32), 0.5)[0].backward()
+        predicted = Frames(mel, phones, mouthed)
+        target = Frames(true_mel, labels, spoken)
+        loss, _ = aligned_loss(predicted, target, torch.ones(takes), phone_weight)
+        loss.backward()
 
     def one_at_a_time() -> None:
         losses = []
-        for x, scores, y, truth, p, t in zip(
-            mel, phones, true_mel, labels, mouthed, spoken, strict=True
-        ):
-            cost = torch.cdist(x[:p], y[:t]) - 0.5 * scores[:p, truth[:t]]
-            losses.append(cost[align(cost.detach().T.numpy().copy()), torch.arange(t)].sum())
+        for take, (take_mel, take_phones) in enumerate(zip(mel, phones, strict=True)):
+            predictions = int(mouthed[take])
+            targets = int(spoken[take])
+            distance = torch.cdist(take_mel[:predictions], true_mel[take, :targets])
+            cost = distance - phone_weight * take_phones[:predictions, labels[take, :targets]]
+            path = align(cost.detach().T.numpy().copy())
+            losses.append(cost[path, torch.arange(targets)].sum())
         (torch.stack(losses).sum() / spoken.sum()).backward()
 
     race(
