@@ -14,7 +14,8 @@ def stand_in_weights(shared, name):
 
 
 def write_hiftnet(shared, parent):
-    (folder := parent / "cp_hifigan").mkdir()
+    folder = parent / "cp_hifigan"
+    folder.mkdir()
     shutil.copy(ROOT / "test/hiftnet_config.json", folder / "config.json")
     (folder / "g_00000001").write_text("an older checkpoint, which is never opened")
     torch.save({"generator": stand_in_weights(shared, "hiftnet")}, folder / "g_00000002")

@@ -9,6 +9,7 @@ from espnet_cisbwe.tasks.bwe import BWETask
 
 @command
 def main(argv: Sequence[str]) -> None:
+    """Run ESPnet's training loop with the command line `argv`."""
     BWETask.main(cmd=argv)
 
 

@@ -9,6 +9,7 @@ from espnet_cisbwe.tasks.ssi import SSITask
 
 @command
 def main(argv: Sequence[str]) -> None:
+    """Run ESPnet's training loop with the command line `argv`."""
     SSITask.main(cmd=argv)
 
 

@@ -1,4 +1,4 @@
-"""Silent speech synthesis from Python."""
+"""The Python interface that makes speech from EMG and lip video."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -16,18 +16,32 @@ from espnet_cisbwe.io.audio import Audio
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
 from espnet_cisbwe.ssi.augmentation import centre_crop
 from espnet_cisbwe.ssi.emg import level, unit_problem
-from espnet_cisbwe.ssi.network import SilentSpeechNetwork
+from espnet_cisbwe.ssi.network import Outputs, SilentSpeechNetwork
+from espnet_cisbwe.ssi.phones import CTC_BLANK
 from espnet_cisbwe.ssi.streams import Recording, Source
 from espnet_cisbwe.vocoder.base import Vocoder
 from espnet_cisbwe.vocoder.choices import VOCODERS
 
-# Frames at a time, and on either side: about as long as the sentences trained on.
-_WINDOW = 800, 100
+# A long recording goes through the network in windows of 9.3 s, which is about as long as the
+# sentences that it was trained on. Each window has 1.2 s of context on either side.
+_WINDOW_FRAMES = 800
+_CONTEXT_FRAMES = 100
+# The top mel band fades out towards fmax, so vocoded speech ends at about this share of it.
+_VOCODED_SHARE_OF_FMAX = 0.96
+# SentencePiece begins the first unit of each word with this mark.
+_WORD_START = "▁"
 
 
 @dataclass
 class Transduction:
-    """Log-mels (frames, n_mels), with what the auxiliary head made of the same frames."""
+    """What the network made of a recording, before any vocoder.
+
+    Attributes:
+        mel: The log-mel spectrogram, (frames, n_mels).
+        phones: The likeliest phone of each frame, (frames,), as an index into the config's
+            `phones`. It is None unless the model was trained with phone alignments.
+        text: The words. It is None unless the model was trained on text without alignments.
+    """
 
     mel: np.ndarray
     phones: np.ndarray | None
@@ -35,19 +49,38 @@ class Transduction:
 
 
 class _Vocoded(Audio):
+    """A vocoder's output, presented like an audio file so that the extender can read it."""
+
     def __init__(self, vocoder: Vocoder, mel: np.ndarray, fs: int) -> None:
-        self._vocoder, self._mel = vocoder, mel
-        self.name, self.fs, self.channels = "the vocoder's output", fs, 1
+        self._vocoder = vocoder
+        self._mel = mel
+        self.name = "the vocoder's output"
+        self.fs = fs
+        self.channels = 1
 
     def _decode(self) -> Iterator[np.ndarray]:
-        return (block[:, None] for block in self._vocoder.blocks(self._mel))
+        for block in self._vocoder.blocks(self._mel):
+            yield block[:, None]
 
 
 class SilentSpeechSynthesizer:
-    """Makes speech from raw EMG, lip video or both.
+    """Makes speech from the EMG of a speaker's face, from video of their lips, or from both.
+
+    Make one with `from_pretrained`, and then call it for each recording.
+
+    Args:
+        network: The trained network, in evaluation mode.
+        vocoder: What turns the network's mel spectrograms into sound.
+        units: The text units that the network predicts, or an empty list if it has none.
+        extender: If given, the speech is passed through it to widen its bandwidth.
 
     Attributes:
         fs: The sampling rate of the speech.
+
+    Example:
+        synthesizer = SilentSpeechSynthesizer.from_pretrained("exp/my_model")
+        speech = synthesizer(emg="take.npy", video="take.mp4")
+        soundfile.write("take.wav", speech, synthesizer.fs)
     """
 
     def __init__(
@@ -57,7 +90,10 @@ class SilentSpeechSynthesizer:
         units: list[str],
         extender: BandwidthExtender | None = None,
     ) -> None:
-        self.network, self.vocoder, self.units, self.extender = network, vocoder, units, extender
+        self.network = network
+        self.vocoder = vocoder
+        self.units = units
+        self.extender = extender
         self.fs = extender.fs if extender else network.preparation.mel.fs
 
     @classmethod
@@ -69,10 +105,19 @@ class SilentSpeechSynthesizer:
         vocoder_file: str | None = None,
         extend: bool = False,
     ) -> "SilentSpeechSynthesizer":
-        """Args:
-        model: An experiment folder, a checkpoint, a packed archive or a Hugging Face id.
-        vocoder: `hiftnet`, or `griffin_lim`, which needs no download.
-        extend: Pass the speech through the bundled extender, to 48 kHz.
+        """Load a trained model and a vocoder.
+
+        Args:
+            model: An experiment folder, a checkpoint, a packed archive or a Hugging Face id.
+                It must be given, because no silent speech model is bundled.
+            device: The name of a torch device, such as `cpu` or `cuda`.
+            vocoder: `hiftnet`, its faster form `hiftnet_bf16`, or `griffin_lim`, which sounds
+                worse but needs no download.
+            vocoder_file: HiFTNet's weights. By default, its authors' are downloaded.
+            extend: Pass the speech through the bundled extender, which takes it to 48 kHz.
+
+        Example:
+            synthesizer = SilentSpeechSynthesizer.from_pretrained("m.zip", vocoder="griffin_lim")
         """
         if model is None:
             raise InputError("name a model: none is bundled, as each fits one speaker's electrodes")
@@ -82,27 +127,44 @@ class SilentSpeechSynthesizer:
         files.load_into(network, "network.")
         return cls(
             network,
-            VOCODERS.build(vocoder, None, network.preparation.mel, vocoder_file, device),
-            files.config["units"],
-            BandwidthExtender.from_pretrained(device=device) if extend else None,
+            vocoder=VOCODERS.build(vocoder, None, network.preparation.mel, vocoder_file, device),
+            units=files.config["units"],
+            extender=BandwidthExtender.from_pretrained(device=device) if extend else None,
         )
 
     def __call__(
         self, emg: Source | None = None, video: Source | None = None, fps: float | None = None
     ) -> np.ndarray:
-        """Speech (samples,) as long as the recording.
+        """Make the speech of one recording. A model of two streams also runs on either alone.
 
         Args:
             emg: A file, or raw (samples, channels) at the rate that the model was trained on.
             video: A file, or uint8 frames (frames, height, width), with or without RGB last.
-            fps: Of a video given as an array; by default, the model's.
+            fps: The frame rate of a video that is given as an array. By default, the model's.
+
+        Returns:
+            Speech at `fs`, (samples,), which lasts as long as the recording.
+
+        Example:
+            speech = synthesizer(emg=np.load("take.npy"))
         """
-        return np.concatenate(list(self.speak(self.transduce(emg, video, fps).mel)))[:, 0]
+        mel = self.transduce(emg, video, fps).mel
+        blocks = list(self.speak(mel))
+        return np.concatenate(blocks)[:, 0]
 
     def transduce(
         self, emg: Source | None = None, video: Source | None = None, fps: float | None = None
     ) -> Transduction:
-        """The network's part of a call."""
+        """Run the network on one recording, but not the vocoder.
+
+        Args:
+            emg: As for a call.
+            video: As for a call.
+            fps: As for a call.
+
+        Example:
+            mel = synthesizer.transduce(emg="take.npy").mel
+        """
         given = [name for name, source in (("emg", emg), ("video", video)) if source is not None]
         if not given or not set(given) <= set(self.network.encoders):
             raise InputError(
@@ -114,10 +176,68 @@ class SilentSpeechSynthesizer:
         def prepare(frames: slice) -> dict[str, np.ndarray]:
             streams = recording.prepare(frames)
             if frames.start == 0 and "emg" in streams:
-                self._check_unit(streams["emg"], name=next(iter(recording.seconds)))
+                emg_name = next(iter(recording.seconds))
+                self._check_unit(streams["emg"], emg_name)
             return streams
 
         return self.transduce_prepared(prepare, recording.frames)
+
+    @torch.inference_mode()
+    def transduce_prepared(
+        self, prepare: Callable[[slice], dict[str, np.ndarray]], frames: int
+    ) -> Transduction:
+        """Run the network on a recording that is already prepared, such as a take of a dump.
+
+        Args:
+            prepare: Given a slice of mel frames, it returns that stretch of each stream:
+                `emg` as (8 * frames, channels), and `video` as (video frames, size, size).
+            frames: The length of the recording, in mel frames.
+
+        Example:
+            recording = Recording(synthesizer.network.preparation, "take.npy", None)
+            mel = synthesizer.transduce_prepared(recording.prepare, recording.frames).mel
+        """
+        # A take that fits in one window with its context is not cut at all.
+        fits = frames <= _WINDOW_FRAMES + 2 * _CONTEXT_FRAMES
+        window = frames if fits else _WINDOW_FRAMES
+
+        mels = []
+        labels = []
+        for seen, kept in overlapping(frames, window, _CONTEXT_FRAMES):
+            outputs = self._run_network(prepare(seen), seen.stop - seen.start)
+            mels.append(outputs.mel[0, kept] * self.network.mel_scale + self.network.mel_mean)
+            scores = outputs.units if self.units else outputs.phones
+            if scores is not None:
+                labels.append(scores[0, kept].argmax(1))
+
+        mel = torch.cat(mels).cpu().numpy()
+        if not labels:
+            return Transduction(mel, phones=None, text=None)
+        likeliest = torch.cat(labels).cpu().numpy()
+        if self.units:
+            return Transduction(mel, phones=None, text=self._spell(likeliest))
+        return Transduction(mel, phones=likeliest, text=None)
+
+    def speak(self, mel: np.ndarray) -> Iterator[np.ndarray]:
+        """Turn a mel spectrogram into speech, block by block, so that memory stays bounded.
+
+        Args:
+            mel: Log-mels (frames, n_mels), as `transduce` returns them.
+
+        Returns:
+            Blocks of speech at `fs`, each (samples, 1).
+
+        Example:
+            with soundfile.SoundFile("take.wav", "w", synthesizer.fs, channels=1) as file:
+                for block in synthesizer.speak(mel):
+                    file.write(block)
+        """
+        settings = self.network.preparation.mel
+        speech = _Vocoded(self.vocoder, mel, settings.fs)
+        if self.extender is None:
+            return speech.blocks()
+        cutoffs = self.extender.cutoffs(speech, _VOCODED_SHARE_OF_FMAX * settings.fmax)
+        return self.extender.extend(speech, cutoffs)
 
     def _check_unit(self, prepared_emg: np.ndarray, name: str) -> None:
         """Refuse EMG whose level is far from that of the training data, as volts for microvolts."""
@@ -125,38 +245,21 @@ class SilentSpeechSynthesizer:
         if problem:
             raise InputError(f"{name} {problem}")
 
-    @torch.inference_mode()
-    def transduce_prepared(
-        self, prepare: Callable[[slice], dict[str, np.ndarray]], frames: int
-    ) -> Transduction:
-        """Run the network over `frames` frames, of which `prepare` gives any stretch."""
-        device, mels, labels = self.network.mel_mean.device, [], []
-        # A take that fits in one window with its context is not cut at all.
-        size = frames if frames <= _WINDOW[0] + 2 * _WINDOW[1] else _WINDOW[0]
-        for seen, kept in overlapping(frames, size, _WINDOW[1]):
-            streams = {
-                name: (
-                    torch.tensor(centre_crop(x) if name == "video" else x, device=device)[None],
-                    torch.tensor([len(x)], device=device),
-                )
-                for name, x in prepare(seen).items()
-                if name in self.network.encoders
-            }
-            outputs = self.network(streams, torch.tensor([seen.stop - seen.start], device=device))
-            mels.append(outputs.mel[0, kept] * self.network.mel_scale + self.network.mel_mean)
-            labels += [x[0, kept].argmax(1) for x in outputs[1:] if x is not None]
-        best = torch.cat(labels).cpu().numpy() if labels else None
-        mel = torch.cat(mels).cpu().numpy()
-        if best is None or not self.units:
-            return Transduction(mel, best, None)
-        pieces = (self.units[unit] for unit, _ in itertools.groupby(best) if unit)
-        return Transduction(mel, None, "".join(pieces).replace("▁", " ").strip())
+    def _run_network(self, prepared: dict[str, np.ndarray], frames: int) -> Outputs:
+        """Run the network on one window, as a batch of one."""
+        device = self.network.mel_mean.device
+        streams = {}
+        for name, stream in prepared.items():
+            if name not in self.network.encoders:
+                continue
+            if name == "video":
+                stream = centre_crop(stream)
+            batch = torch.tensor(stream, device=device)[None]
+            streams[name] = (batch, torch.tensor([len(stream)], device=device))
+        return self.network(streams, torch.tensor([frames], device=device))
 
-    def speak(self, mel: np.ndarray) -> Iterator[np.ndarray]:
-        """Blocks (samples, 1) at `fs`."""
-        settings = self.network.preparation.mel
-        speech = _Vocoded(self.vocoder, mel, settings.fs)
-        if self.extender is None:
-            return speech.blocks()
-        # The top mel filter fades out before fmax.
-        return self.extender.extend(speech, self.extender.cutoffs(speech, 0.96 * settings.fmax))
+    def _spell(self, likeliest: np.ndarray) -> str:
+        """Read each frame's likeliest unit as CTC defines it: merge repeats, and drop blanks."""
+        merged = [unit for unit, _ in itertools.groupby(likeliest)]
+        text = "".join(self.units[unit] for unit in merged if unit != CTC_BLANK)
+        return text.replace(_WORD_START, " ").strip()

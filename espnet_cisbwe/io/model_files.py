@@ -1,4 +1,4 @@
-"""Finding a model by name, and reading it without running any code that it holds."""
+"""Finds a model by its name, and reads it without running any code that it may hold."""
 
 import io
 import zipfile
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 BUNDLED = Path(__file__).parents[1] / "pretrained"
 DEFAULT_MODEL = "cisbwe-48k"
-_LARGEST_MEMBER = 4 << 30
+# A small archive can unpack to any size, and its members are read into memory.
+_LARGEST_MEMBER_BYTES = 4 * 2**30
 
 
 @dataclass
@@ -25,7 +26,8 @@ class ModelFiles:
 
     Attributes:
         config: The training config, migrated to the current format.
-        weights: A checkpoint, a safetensors file or a packed archive.
+        weights: A checkpoint, a safetensors file or a packed archive. It is None for a model
+            that exists only as an export.
         graph: The same model exported to ONNX, if there is one.
     """
 
@@ -37,28 +39,44 @@ class ModelFiles:
         self.config = migrate(self.config, self.weights or self.graph)
 
     def require_task(self, task: str) -> None:
+        """Raise an `InputError` unless this is a model for `task`."""
         if self.config["task"] != task:
             raise InputError(f"{self.weights} is a model for {self.config['task']}, not for {task}")
 
     def require_weights(self) -> Path:
+        """Return `weights`, or raise an `InputError` if there is only an export."""
         if self.weights is None:
             raise InputError(f"{self.graph} is an exported model; this needs the one it came from")
         return self.weights
 
     def state_dict(self, prefix: str = "") -> "dict[str, Tensor]":
-        """The tensors whose names begin with `prefix`, without it."""
+        """Read the tensors whose names begin with `prefix`, and remove it from their names."""
         weights = self.require_weights()
-        packed = weights.suffix.lower() == ".zip"
-        state = read_tensors(weights, archive_member(weights, "model.pth") if packed else None)
-        state = state.get("model", state)  # The trainer's checkpoint.pth holds more.
-        return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
+        if weights.suffix.lower() == ".zip":
+            state = read_tensors(weights, archive_member(weights, "model.pth"))
+        else:
+            state = read_tensors(weights)
+        # The trainer's checkpoint.pth keeps the weights under "model", beside its own state.
+        state = state.get("model", state)
+        return {
+            name.removeprefix(prefix): tensor
+            for name, tensor in state.items()
+            if name.startswith(prefix)
+        }
 
     def load_into(self, module: "nn.Module", prefix: str = "") -> None:
+        """Load the tensors under `prefix` into `module`, which they must fit exactly."""
         load_strictly(module, self.state_dict(prefix), self.weights)
 
 
 def read_tensors(path: Path, content: bytes | None = None) -> dict:
-    """A safetensors file, or a torch file of plain data, from `content` if it is given."""
+    """Read a safetensors file, or a torch file that holds nothing but plain data.
+
+    Args:
+        path: The file.
+        content: A torch file's bytes, if they are already in memory. `path` then serves only
+            to name it in an error.
+    """
     import safetensors.torch
     import torch
 
@@ -72,12 +90,11 @@ def read_tensors(path: Path, content: bytes | None = None) -> dict:
 
 
 def load_strictly(module: "nn.Module", state: "dict[str, Tensor]", source: object) -> None:
-    """Load every tensor, or name the first that is missing, extra or misshapen."""
-    wanted, found = (
-        {name: tuple(tensor.shape) for name, tensor in tensors.items()}
-        for tensors in (module.state_dict(), state)
-    )
-    if wrong := [name for name in {**wanted, **found} if wanted.get(name) != found.get(name)]:
+    """Load `state` into `module`, or name a tensor of `source` that is missing or does not fit."""
+    wanted = {name: tuple(tensor.shape) for name, tensor in module.state_dict().items()}
+    found = {name: tuple(tensor.shape) for name, tensor in state.items()}
+    wrong = [name for name in wanted | found if wanted.get(name) != found.get(name)]
+    if wrong:
         raise InputError(
             f"{source} belongs to another model: {len(wrong)} tensors differ; {wrong[0]} is "
             f"{found.get(wrong[0], 'absent')} there and {wanted.get(wrong[0], 'absent')} here"
@@ -86,10 +103,10 @@ def load_strictly(module: "nn.Module", state: "dict[str, Tensor]", source: objec
 
 
 def archive_member(archive: Path, name: str) -> bytes:
-    """Read into memory: nothing is unpacked, so no name in an archive can do harm."""
+    """Read one file of a zip into memory. Nothing is unpacked, so no name in it can do harm."""
     try:
         with zipfile.ZipFile(archive) as file:
-            if file.getinfo(name).file_size > _LARGEST_MEMBER:
+            if file.getinfo(name).file_size > _LARGEST_MEMBER_BYTES:
                 raise InputError(f"{name} in {archive} is over the limit of 4 GiB")
             return file.read(name)
     except (zipfile.BadZipFile, KeyError) as error:
@@ -97,14 +114,16 @@ def archive_member(archive: Path, name: str) -> bytes:
 
 
 def best_checkpoint(folder: Path, config: Config) -> Path:
-    """The experiment's best weights by its first criterion."""
+    """Return where ESPnet keeps an experiment's best weights, by the config's first criterion."""
     phase, metric, _ = config["best_model_criterion"][0]
     return folder / f"{phase}.{metric}.best.pth"
 
 
 def _from_folder(folder: Path) -> ModelFiles:
+    """Find the model in an experiment, in an unpacked archive or in a folder of one archive."""
     if not (folder / "config.yaml").exists():
-        if len(archives := list(folder.glob("*.zip"))) == 1:
+        archives = list(folder.glob("*.zip"))
+        if len(archives) == 1:
             return find_model(archives[0])
         raise InputError(f"{folder} holds no model: it has no config.yaml")
     config = read_config(folder / "config.yaml")
@@ -114,9 +133,9 @@ def _from_folder(folder: Path) -> ModelFiles:
     weights = next((path for path in candidates if path.exists()), None)
     if weights is None:
         raise InputError(f"{folder} holds no weights yet; train it for at least one epoch")
-    # An export in an experiment folder may be older than the checkpoint.
-    graph = folder / "model.onnx"
-    return ModelFiles(config, weights, graph if folder.parent == BUNDLED else None)
+    # Only a bundled export is used, because one in an experiment may be older than the weights.
+    graph = folder / "model.onnx" if folder.parent == BUNDLED else None
+    return ModelFiles(config, weights, graph)
 
 
 def _from_hub(repository: str) -> ModelFiles:
@@ -134,9 +153,11 @@ def _from_hub(repository: str) -> ModelFiles:
 
 
 def find_model(name: str | Path | None = None, config: Path | None = None) -> ModelFiles:
-    """Resolve a bundled name, a folder, a packed archive, a checkpoint or a hub id.
+    """Find a model's config and weights, downloading them if `name` is a Hugging Face id.
 
     Args:
+        name: A bundled model's name, a folder, a packed archive, a checkpoint, an ONNX export
+            or a Hugging Face id. None and `bundled` both mean the default model.
         config: A checkpoint's training config, if it is not the config.yaml beside it.
     """
     bundled = sorted(path.parent.name for path in BUNDLED.glob("*/config.yaml"))

@@ -1,4 +1,4 @@
-"""The silent speech network and its losses, as ESPnet's Trainer calls them."""
+"""The silent speech network with its losses, in the form that ESPnet's trainer calls."""
 
 from collections.abc import Mapping
 
@@ -9,13 +9,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from espnet_cisbwe.ssi.aligned_loss import Frames, aligned_loss
-from espnet_cisbwe.ssi.network import SilentSpeechNetwork
+from espnet_cisbwe.ssi.network import Outputs, SilentSpeechNetwork
+from espnet_cisbwe.ssi.phones import CTC_BLANK
 
 
 class SSIModel(AbsESPnetModel):
-    """Args:
-    stream_dropout: With two streams, how often training goes without each.
-    bfloat16: Run the network in bfloat16, which is faster on hardware that has it.
+    """Computes the training loss of a silent speech network. `model_conf` sets its arguments.
+
+    Args:
+        network: The network to train.
+        phone_weight: The weight of the phone loss, for a corpus with phone alignments.
+        ctc_weight: The weight of the CTC loss on the text, for a corpus without them.
+        stream_dropout: With two streams, the share of takes that go without each in training.
+        bfloat16: Train the network in bfloat16, which is faster on hardware that has it.
     """
 
     def __init__(
@@ -27,51 +33,80 @@ class SSIModel(AbsESPnetModel):
         bfloat16: bool = False,
     ) -> None:
         super().__init__()
-        self.network, self.phone_weight, self.ctc_weight = network, phone_weight, ctc_weight
-        self.stream_dropout, self.bfloat16 = stream_dropout, bfloat16
+        self.network = network
+        self.phone_weight = phone_weight
+        self.ctc_weight = ctc_weight
+        self.stream_dropout = stream_dropout
+        self.bfloat16 = bfloat16
 
     def forward(self, **batch: Tensor) -> tuple[Tensor, dict[str, Tensor], Tensor]:  # type: ignore[override]
-        """Takes what `SSIPreprocessor` gives, padded, with `x_lengths` for each sequence."""
-        frames, device = batch["frames"][:, 0], batch["mel"].device
-        streams = {name: (batch[name], batch[f"{name}_lengths"]) for name in self.network.encoders}
-        reduced = self.training and (self.bfloat16 or torch.is_autocast_enabled(device.type))
-        with torch.autocast(device.type, torch.bfloat16, reduced):
-            outputs = self.network(streams, frames, self._draw_present(frames))
+        """Compute the loss of a batch.
 
+        Args:
+            batch: The examples of `SSIPreprocessor`, padded. ESPnet adds `x_lengths` for each
+                sequence `x`.
+
+        Returns:
+            The loss, statistics for the log, and the number of takes.
+        """
+        frames = batch["frames"][:, 0]
+        device = batch["mel"].device
+        streams = {name: (batch[name], batch[f"{name}_lengths"]) for name in self.network.encoders}
+        in_bfloat16 = self.training and (self.bfloat16 or torch.is_autocast_enabled(device.type))
+        with torch.autocast(device.type, torch.bfloat16, enabled=in_bfloat16):
+            outputs = self.network(streams, frames, self._draw_present(frames))
         with torch.autocast(device.type, enabled=False):
-            mel = (batch["mel"] - self.network.mel_mean) / self.network.mel_scale
-            loss, stats = aligned_loss(
-                Frames(outputs.mel, outputs.phones, frames),
-                Frames(mel, batch["phones"], batch["mel_lengths"]),
-                batch["silent"][:, 0],
-                self.phone_weight,
-            )
-            if outputs.units is not None:
-                ctc = self._ctc(
-                    outputs.units, frames, batch["units"][:, 1:], batch["units_lengths"] - 1
-                )
-                loss, stats["ctc"] = loss + self.ctc_weight * ctc, ctc.detach()
+            loss, stats = self._loss(outputs, frames, batch)
         return force_gatherable((loss, {"loss": loss.detach(), **stats}, len(frames)), device)
 
     def collect_feats(self, **batch: Tensor) -> dict[str, Tensor]:
+        """Return nothing to ESPnet, because the recipe's stage 4 gathers the statistics."""
         return {}
 
-    def _draw_present(self, like: Tensor) -> Mapping[str, Tensor] | None:
+    def _draw_present(self, frames: Tensor) -> Mapping[str, Tensor] | None:
+        """Choose which takes keep each stream, as (batch,) booleans. None means all of them."""
         if not self.training or len(self.network.encoders) < 2:
             return None
-        draw = torch.rand(len(like), device=like.device)  # One draw, so never both are dropped.
+        # Both streams use opposite ends of one draw, so that a take never loses both.
+        draw = torch.rand(len(frames), device=frames.device)
         return {"emg": draw >= self.stream_dropout, "video": draw < 1 - self.stream_dropout}
 
-    @staticmethod
-    def _ctc(scores: Tensor, frames: Tensor, units: Tensor, counts: Tensor) -> Tensor:
-        """Per unit, over the takes that have a transcript."""
-        losses = F.ctc_loss(
-            scores.transpose(0, 1),
-            units.clamp(min=0),
-            frames,
-            counts,
-            0,
-            "none",
-            zero_infinity=True,
+    def _loss(
+        self, outputs: Outputs, frames: Tensor, batch: Mapping[str, Tensor]
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        target_mel = (batch["mel"] - self.network.mel_mean) / self.network.mel_scale
+        loss, stats = aligned_loss(
+            predicted=Frames(outputs.mel, outputs.phones, frames),
+            target=Frames(target_mel, batch["phones"], batch["mel_lengths"]),
+            silent=batch["silent"][:, 0],
+            phone_weight=self.phone_weight,
         )
-        return (losses * (counts > 0)).sum() / counts.sum().clamp(min=1)
+        if outputs.units is not None:
+            # The preprocessor put a blank before each transcript.
+            units = batch["units"][:, 1:]
+            ctc = _ctc_loss(outputs.units, frames, units, batch["units_lengths"] - 1)
+            loss = loss + self.ctc_weight * ctc
+            stats["ctc"] = ctc.detach()
+        return loss, stats
+
+
+def _ctc_loss(scores: Tensor, frames: Tensor, units: Tensor, counts: Tensor) -> Tensor:
+    """Compute the mean CTC loss of a text unit, over the takes that have a transcript.
+
+    Args:
+        scores: Log-probabilities, (batch, frames, vocabulary).
+        frames: The frames in each take, (batch,).
+        units: The transcripts, (batch, units), padded with negative numbers.
+        counts: The units in each transcript, (batch,).
+    """
+    losses = F.ctc_loss(
+        scores.transpose(0, 1),
+        units.clamp(min=0),
+        frames,
+        counts,
+        blank=CTC_BLANK,
+        reduction="none",
+        zero_infinity=True,
+    )
+    has_transcript = counts > 0
+    return torch.where(has_transcript, losses, 0).sum() / counts.sum().clamp(min=1)

@@ -1,6 +1,6 @@
-"""The silent speech network: one encoder a stream, summed, under shared heads."""
+"""The silent speech network: an encoder for each stream, and heads that read their sum."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -11,15 +11,27 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.ssi.augmentation import seen_side
 from espnet_cisbwe.ssi.emg import SAMPLES_PER_FRAME
-from espnet_cisbwe.ssi.encoders import ENCODERS
+from espnet_cisbwe.ssi.encoders import ENCODERS, Encoder
 from espnet_cisbwe.ssi.streams import Preparation
 
-# Scaled EMG is limited softly to this many times its typical size.
+# EMG is limited softly to this many standard deviations, so that a knock on an electrode
+# cannot swamp the network.
 _EMG_LIMIT = 20.0
+# The published lip encoder was trained on pixels scaled by these numbers. Its divisor is
+# indeed 250, not 255.
+_PIXEL_DIVISOR = 250
+_PIXEL_MEAN = 0.421
+_PIXEL_DEVIATION = 0.165
 
 
 class Outputs(NamedTuple):
-    """Each (batch, frames, ...): normalised mels; log-probabilities of phones and CTC units."""
+    """What the network predicts. A head that the network lacks gives None.
+
+    Attributes:
+        mel: Normalised log-mels, (batch, frames, n_mels).
+        phones: Log-probabilities of the phones, (batch, frames, phones).
+        units: Log-probabilities of the text units for CTC, (batch, frames, units).
+    """
 
     mel: Tensor
     phones: Tensor | None
@@ -27,7 +39,19 @@ class Outputs(NamedTuple):
 
 
 class SilentSpeechNetwork(nn.Module):
-    """Takes prepared but unscaled streams: the training statistics are among its buffers."""
+    """Predicts mel spectrograms from EMG, video or both.
+
+    It takes streams that are prepared but not scaled. The statistics of the training data are
+    among its buffers, so that they are saved with the weights.
+
+    Args:
+        config: The training config, which names the encoders and lists the phones or units.
+
+    Attributes:
+        emg_scale: Each EMG channel's usual standard deviation, (channels,).
+        mel_mean: The mean of each mel band, (n_mels,).
+        mel_scale: One standard deviation for all the mel bands.
+    """
 
     emg_scale: Tensor
     mel_mean: Tensor
@@ -35,30 +59,26 @@ class SilentSpeechNetwork(nn.Module):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.preparation = settings = Preparation(config)
+        self.preparation = Preparation(config)
         self.video_alignment = config.get("video_alignment", "after")
         if self.video_alignment not in ("before", "after"):
             raise InputError(f"video_alignment is {self.video_alignment!r}, not before or after")
-        self.encoders = nn.ModuleDict()
-        if name := config.get("emg_encoder"):
-            conf = config.get("emg_encoder_conf")
-            self.encoders["emg"] = ENCODERS.build(name, conf, settings.emg.channels)
-        if name := config.get("video_encoder"):
-            conf = config.get("video_encoder_conf")
-            self.encoders["video"] = ENCODERS.build(name, conf, seen_side(settings.video.size))
-        if not self.encoders:
-            raise InputError("the config names neither an emg_encoder nor a video_encoder")
 
-        width, *others = (int(encoder.width) for encoder in self.encoders.values())  # type: ignore[arg-type]
-        self.video_projection = nn.Linear(others[0], width) if others else nn.Identity()
-        self.mel_head = nn.Linear(width, settings.mel.n_mels)
-        self.phone_head, self.unit_head = (
-            nn.Linear(width, len(config[key])) if config.get(key) else None
-            for key in ("phones", "units")
-        )
-        channels = settings.emg.channels if "emg" in settings.streams else 0
+        encoders = _build_encoders(config, self.preparation)
+        self.encoders = nn.ModuleDict(encoders)
+        width = encoders["emg"].width if "emg" in encoders else encoders["video"].width
+        self.video_projection: nn.Module = nn.Identity()
+        if "emg" in encoders and "video" in encoders:
+            self.video_projection = nn.Linear(encoders["video"].width, width)
+
+        n_mels = self.preparation.mel.n_mels
+        self.mel_head = nn.Linear(width, n_mels)
+        self.phone_head = _build_head(width, config.get("phones"))
+        self.unit_head = _build_head(width, config.get("units"))
+
+        channels = self.preparation.emg.channels if "emg" in self.preparation.streams else 0
         self.register_buffer("emg_scale", torch.ones(channels))
-        self.register_buffer("mel_mean", torch.zeros(settings.mel.n_mels))
+        self.register_buffer("mel_mean", torch.zeros(n_mels))
         self.register_buffer("mel_scale", torch.ones(()))
 
     def forward(
@@ -67,38 +87,86 @@ class SilentSpeechNetwork(nn.Module):
         frames: Tensor,
         present: Mapping[str, Tensor] | None = None,
     ) -> Outputs:
-        """Args:
-        streams: For `emg`, `video` or both, a padded batch and its lengths.
-        frames: Mel frames to predict, (batch,).
-        present: For each stream, (batch,): False where it is to be ignored.
+        """Predict the frames of a batch of takes.
+
+        Args:
+            streams: A padded batch and its lengths for `emg`, (batch, samples, channels), for
+                `video`, (batch, video frames, side, side), or for both.
+            frames: The mel frames to predict for each take, (batch,).
+            present: For each stream, (batch,) booleans that are False where it is to be ignored.
         """
         parts = []
-        for name, (x, lengths) in streams.items():
+        for name, (stream, lengths) in streams.items():
             if self.training:
-                encoded = self._encode(name, x, lengths, frames)
+                encoded = self._encode(name, stream, lengths, frames)
             else:
-                # One at a time: neither BatchNorm's shift nor every ESPnet's cgMLP heeds padding.
-                rows = zip(x[:, None], lengths[:, None], frames[:, None], strict=True)
-                singles = [self._encode(name, row[:, :n], n, count)[0] for row, n, count in rows]
-                encoded = pad_sequence(singles, batch_first=True)
-            parts.append(encoded * present[name][:, None, None] if present else encoded)
-        hidden = sum(parts[1:], parts[0])
-        phones, units = (
-            head(hidden).float().log_softmax(-1) if head else None
-            for head in (self.phone_head, self.unit_head)
+                encoded = self._encode_one_by_one(name, stream, lengths, frames)
+            if present:
+                encoded = encoded * present[name][:, None, None]
+            parts.append(encoded)
+        hidden = sum(parts[1:], start=parts[0])
+        return Outputs(
+            mel=self.mel_head(hidden).float(),
+            phones=_classify(self.phone_head, hidden),
+            units=_classify(self.unit_head, hidden),
         )
-        return Outputs(self.mel_head(hidden).float(), phones, units)
 
-    def _encode(self, name: str, x: Tensor, lengths: Tensor, frames: Tensor) -> Tensor:
-        encoder, most = self.encoders[name], int(frames.max())
+    def _encode_one_by_one(
+        self, name: str, stream: Tensor, lengths: Tensor, frames: Tensor
+    ) -> Tensor:
+        """Encode each take without its padding, which some layers would let into the result."""
+        encoded = []
+        for take, length in enumerate(lengths.tolist()):
+            row = slice(take, take + 1)
+            encoded.append(self._encode(name, stream[row, :length], lengths[row], frames[row])[0])
+        return pad_sequence(encoded, batch_first=True)
+
+    def _encode(self, name: str, stream: Tensor, lengths: Tensor, frames: Tensor) -> Tensor:
+        """Encode a batch of the stream `name` as (batch, mel frames, width)."""
         if name == "emg":
-            x = x[:, : SAMPLES_PER_FRAME * most]
-            return encoder(_EMG_LIMIT * torch.tanh(x / self.emg_scale / _EMG_LIMIT), frames)
-        x = (x[:, : int(lengths.max())] / 250 - 0.421) / 0.165  # As the published encoder expects.
-        # By time, because no whole number of repeats fits: 30 fps would need 2.871.
+            return self._encode_emg(stream, frames)
+        return self._encode_video(stream, lengths, frames)
+
+    def _encode_emg(self, emg: Tensor, frames: Tensor) -> Tensor:
+        scaled = emg[:, : SAMPLES_PER_FRAME * int(frames.max())] / self.emg_scale
+        limited = _EMG_LIMIT * torch.tanh(scaled / _EMG_LIMIT)
+        return self.encoders["emg"](limited, frames)
+
+    def _encode_video(self, video: Tensor, lengths: Tensor, frames: Tensor) -> Tensor:
+        video = video[:, : int(lengths.max())]
+        video = (video / _PIXEL_DIVISOR - _PIXEL_MEAN) / _PIXEL_DEVIATION
+
+        # Each mel frame takes the video frame that is showing at its time. A fixed number of
+        # repeats would drift: at 30 frames a second it would have to be 2.871.
         ratio = self.preparation.video.fps / self.preparation.mel.frame_rate
-        shown = (torch.arange(most, device=x.device) * ratio).long().minimum(lengths[:, None] - 1)
-        rows = torch.arange(len(x), device=x.device)[:, None]
+        mel_frames = torch.arange(int(frames.max()), device=video.device)
+        showing = (mel_frames * ratio).long().minimum(lengths[:, None] - 1)
+        takes = torch.arange(len(video), device=video.device)[:, None]
+
+        encoder = self.encoders["video"]
         if self.video_alignment == "before":
-            return self.video_projection(encoder(x[rows, shown], frames))
-        return self.video_projection(encoder(x, lengths))[rows, shown]
+            return self.video_projection(encoder(video[takes, showing], frames))
+        return self.video_projection(encoder(video, lengths))[takes, showing]
+
+
+def _build_encoders(config: Config, preparation: Preparation) -> dict[str, Encoder]:
+    """Build the encoders that the config names, by the name of their stream."""
+    input_sizes = {"emg": preparation.emg.channels, "video": seen_side(preparation.video.size)}
+    encoders = {}
+    for stream, size in input_sizes.items():
+        name = config.get(f"{stream}_encoder")
+        if name:
+            encoders[stream] = ENCODERS.build(name, config.get(f"{stream}_encoder_conf"), size)
+    if not encoders:
+        raise InputError("the config names neither an emg_encoder nor a video_encoder")
+    return encoders
+
+
+def _build_head(width: int, classes: Sequence[str] | None) -> nn.Linear | None:
+    return nn.Linear(width, len(classes)) if classes else None
+
+
+def _classify(head: nn.Linear | None, hidden: Tensor) -> Tensor | None:
+    if head is None:
+        return None
+    return head(hidden).float().log_softmax(-1)

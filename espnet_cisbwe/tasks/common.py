@@ -1,4 +1,4 @@
-"""What both tasks add to ESPnet's: inheriting configs, plugin choices and model versions."""
+"""The base of our ESPnet tasks, which reads their configs and saves them in full."""
 
 import argparse
 from abc import abstractmethod
@@ -18,20 +18,28 @@ from espnet_cisbwe.tasks.resolving import inherit, resumed_config_file
 
 
 def class_choices(registry: Registry, default: str | None, name: str = "") -> ClassChoices:
-    """`--name` and `--name_conf` over a table, which is named after its kind by default."""
+    """Offer a registry's classes as ESPnet's pair of options, `--name` and `--name_conf`.
+
+    Args:
+        registry: The classes to choose from.
+        default: The class that is used when the config names none.
+        name: The option's name. By default, it is the registry's kind.
+    """
     return ClassChoices(name or registry.kind, registry.classes(), default=default)
 
 
 class _ConfigParser(argparse.ArgumentParser):
-    """ESPnet's parser, with `--config` read by `read_config` and errors of one line."""
+    """ESPnet's parser, except that a config may have a `base`, and that errors are one line."""
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Parse twice: to find the config, and then with the config's values as defaults."""
         path = super().parse_known_args(args)[0].config
         if path is not None:
             config = read_config(Path(path))
             known = {action.dest for action in self._actions}
-            if unknown := [key for key in config if key not in known]:
-                raise InputError(f"{path}: unknown key {unknown[0]}")
+            for key in config:
+                if key not in known:
+                    raise InputError(f"{path}: unknown key {key}")
             self.set_defaults(**config)
         return super().parse_known_args(args, namespace)
 
@@ -54,6 +62,7 @@ class Task(AbsTask):
 
     @classmethod
     def get_parser(cls) -> argparse.ArgumentParser:
+        """Return the parser of ESPnet's training options and the task's own."""
         parser = _ConfigParser(
             parents=[super().get_parser()],
             add_help=False,
@@ -61,7 +70,7 @@ class Task(AbsTask):
             fromfile_prefix_chars="@",
             formatter_class=argparse.ArgumentDefaultsHelpFormatter,
         )
-        # Both end up in config.yaml, where inference reads them.
+        # These two are options only so that ESPnet saves them in config.yaml, for inference.
         parser.add_argument("--task", choices=[cls.name], default=cls.name)
         parser.add_argument("--format_version", type=int, default=FORMAT_VERSION)
         for choices in cls.class_choices_list:

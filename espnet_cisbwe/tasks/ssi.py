@@ -28,26 +28,37 @@ from espnet_cisbwe.vocoder.mel import Mel
 
 
 class SSITask(Task):
+    """Trains a network to predict speech from EMG and lip video, with ESPnet's trainer.
+
+    Stage 5 of a recipe runs it as `python -m espnet_cisbwe.bin.ssi_train`, whose `--help`
+    lists the arguments. Its methods are those that ESPnet's `AbsTask` calls.
+
+    Example:
+        model, args = SSITask.build_model_from_file(model_file="exp/a/valid.loss.best.pth")
+    """
+
     name = "ssi"
     network_parts = ("emg_encoder", "video_encoder")
     starting_files = ("init_model", "lip_checkpoint", "statistics")
     num_optimizers = 1
     trainer = GuardedTrainer
     class_choices_list = (
-        class_choices(ENCODERS, None, "emg_encoder"),
-        class_choices(ENCODERS, None, "video_encoder"),
+        class_choices(ENCODERS, default=None, name="emg_encoder"),
+        class_choices(ENCODERS, default=None, name="video_encoder"),
     )
 
     @classmethod
     def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        """Add this task's options, which are also the keys of its configs."""
         add = parser.add_argument_group("Silent speech").add_argument
-        for name, meaning in {
+        sections = {
             "emg_conf": "fs, channels, mains and high_pass of the raw EMG",
             "video_conf": "crop, fps and size of the mouth crops",
             "mel_conf": "The target spectrogram; HiFTNet's by default",
             "augmentation_conf": "Masking, speed, gain and flips in training",
             "model_conf": "Arguments of SSIModel",
-        }.items():
+        }
+        for name, meaning in sections.items():
             add(f"--{name}", action=NestedDictAction, default={}, help=meaning)
         add("--video_alignment", default="after", help="Repeat frames before or after the encoder")
         add("--lip_checkpoint", type=str_or_none, help="Start the lip encoder from these weights")
@@ -60,22 +71,27 @@ class SSITask(Task):
 
     @classmethod
     def build_collate_fn(cls, args: argparse.Namespace, train: bool) -> CommonCollateFn:
+        """Return the function that pads examples into a batch."""
         return CommonCollateFn(int_pad_value=UNLABELLED, not_sequence=["silent", "frames"])
 
     @classmethod
     def build_preprocess_fn(cls, args: argparse.Namespace, train: bool) -> SSIPreprocessor:
+        """Return the function that reads a take and, in training, augments it."""
         return SSIPreprocessor(vars(args), train)
 
     @classmethod
     def required_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:
+        """Name the table that every set must have: the path of each take's file."""
         return ("take",)
 
     @classmethod
     def optional_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:
+        """Name the table that a corpus without phone alignments adds: each take's text units."""
         return ("units",)
 
     @classmethod
     def fill_in_defaults(cls, config: Config) -> None:
+        """Write the default of every constructor argument that `config` lacks into it."""
         for stream, preparation in (("emg", EmgPreparation), ("video", VideoPreparation)):
             fill_choice(config, f"{stream}_encoder", ENCODERS)
             # An empty section with no encoder means that the stream is not used.
@@ -87,20 +103,28 @@ class SSITask(Task):
 
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> SSIModel:
+        """Build the network with its losses, and complete `args`, which ESPnet then saves."""
         start = cls.resolve_arguments(args)
         statistics = read_json(Path(args.statistics)) if args.statistics else {}
-        for key in {"phones", "units"} & set(statistics):
-            setattr(args, key, statistics[key])  # So that config.yaml has them.
+        args.phones = statistics.get("phones", args.phones)
+        args.units = statistics.get("units", args.units)
+
         network = SilentSpeechNetwork(vars(args))
         if start:
             start.load_into(network, "network.")
         elif args.lip_checkpoint:
-            lips = dict(network.encoders).get("video")
-            if not isinstance(lips, LipBranchformer):
-                raise InputError("lip_checkpoint needs video_encoder: lip_branchformer")
-            lips.load_published(Path(args.lip_checkpoint))
-        # The heads of a trained model are tied to its own mel statistics.
-        for name in ["emg_scale"] if args.init_model else ["emg_scale", "mel_mean", "mel_scale"]:
+            _load_lip_encoder(network, Path(args.lip_checkpoint))
+
+        # A starting model keeps its mel statistics, because its heads were trained with them.
+        buffers = ["emg_scale"] if start else ["emg_scale", "mel_mean", "mel_scale"]
+        for name in buffers:
             if name in statistics:
                 network.get_buffer(name).copy_(torch.tensor(statistics[name]))
         return call_with_conf(SSIModel, "model_conf", network, **args.model_conf)
+
+
+def _load_lip_encoder(network: SilentSpeechNetwork, checkpoint: Path) -> None:
+    encoder = dict(network.encoders).get("video")
+    if not isinstance(encoder, LipBranchformer):
+        raise InputError("lip_checkpoint needs video_encoder: lip_branchformer")
+    encoder.load_published(checkpoint)

@@ -1,1 +1,1 @@
-"""Mel spectrograms, and ways back from them to sound."""
+"""Mel spectrograms, and the vocoders that turn them back into sound."""

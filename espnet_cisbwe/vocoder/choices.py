@@ -1,4 +1,4 @@
-"""The vocoders by name."""
+"""The vocoders, by the names that `--vocoder` takes."""
 
 from espnet_cisbwe.registry import Registry
 from espnet_cisbwe.vocoder.base import Vocoder

@@ -1,4 +1,4 @@
-"""HiFTNet's F0 network. Attribute names are those of the published checkpoints."""
+"""HiFTNet's pitch estimator. Its names and sizes are those of the published checkpoints."""
 
 from torch import Tensor, nn
 
@@ -13,12 +13,15 @@ def _two_convolutions(inputs: int, outputs: int) -> nn.Sequential:
 
 
 def _pool_frequency(channels: int, factor: int) -> nn.Sequential:
+    """Build layers that shrink the frequency axis by `factor`, and leave the time axis."""
     return nn.Sequential(
         nn.BatchNorm2d(channels), nn.LeakyReLU(0.01, inplace=True), nn.MaxPool2d((1, factor))
     )
 
 
 class _Block(nn.Module):
+    """Halves the frequency axis, and applies two convolutions with a shortcut round them."""
+
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.pre_conv = _pool_frequency(inputs, 2)
@@ -31,6 +34,8 @@ class _Block(nn.Module):
 
 
 class PitchNetwork(nn.Module):
+    """Convolutions reduce each frame's 80 mels to two bands, and an LSTM reads those in time."""
+
     def __init__(self) -> None:
         super().__init__()
         self.conv_block = _two_convolutions(1, 64)
@@ -42,9 +47,11 @@ class PitchNetwork(nn.Module):
         self.classifier = nn.Linear(512, 1)
 
     def forward(self, mel: Tensor) -> Tensor:
-        """(frames, 80) -> F0 in Hz, (frames,)."""
+        """Estimate the fundamental frequency of (frames, 80) in Hz, as (frames,)."""
         x = self.conv_block(mel[None, None])
-        x = self.pool_block(self.res_block3(self.res_block2(self.res_block1(x))))
-        return self.classifier(self.bilstm_classifier(x[0].transpose(0, 1).flatten(1))[0])[
-            :, 0
-        ].abs()
+        for block in (self.res_block1, self.res_block2, self.res_block3, self.pool_block):
+            x = block(x)
+        # (1, channels, frames, bands) becomes (frames, channels * bands).
+        features = x[0].transpose(0, 1).flatten(1)
+        hidden, _ = self.bilstm_classifier(features)
+        return self.classifier(hidden)[:, 0].abs()

@@ -43,7 +43,8 @@ class Flat(Vocoder):
 
 def test_another_package_adds_one_of_each(tmp_path, monkeypatch):
     (tmp_path / "tiny.py").write_text(PLUGIN)
-    (info := tmp_path / "tiny-1.dist-info").mkdir()
+    info = tmp_path / "tiny-1.dist-info"
+    info.mkdir()
     (info / "METADATA").write_text("Name: tiny\nVersion: 1\n")
     classes = {"generator": "Gain", "critic": "Mean", "encoder": "Strided", "vocoder": "Flat"}
     sections = (f"[espnet_cisbwe.{kind}]\ntiny = tiny:{name}\n" for kind, name in classes.items())
@@ -54,7 +55,6 @@ def test_another_package_adds_one_of_each(tmp_path, monkeypatch):
     adversary = Adversary([{"name": "tiny"}])
     assert adversary.critic_loss(adversary.features(wave), adversary.features(wave))[0] == 4
     network = SilentSpeechNetwork({"emg_encoder": "tiny"})
-    assert network(
-        {"emg": (torch.ones(1, 40, 8), torch.tensor([40]))}, torch.tensor([5])
-    ).mel.shape == (1, 5, 80)
+    streams = {"emg": (torch.ones(1, 40, 8), torch.tensor([40]))}
+    assert network(streams, torch.tensor([5])).mel.shape == (1, 5, 80)
     assert len(VOCODERS.build("tiny", None, None, None, "cpu")(np.ones((2, 3)))) == 6

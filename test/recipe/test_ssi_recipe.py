@@ -63,7 +63,8 @@ def test_raw_files_give_what_stage_6_gave(folder, take, synthesizer):
 
 def test_windows_of_a_long_recording_stay_in_step(take, synthesizer, monkeypatch):
     whole = synthesizer.transduce(f"{take}.npy", f"{take}.mp4").mel
-    monkeypatch.setattr(synthesis, "_WINDOW", (40, 30))
+    monkeypatch.setattr(synthesis, "_WINDOW_FRAMES", 40)
+    monkeypatch.setattr(synthesis, "_CONTEXT_FRAMES", 30)
     pieces = synthesizer.transduce(f"{take}.npy", f"{take}.mp4").mel
     assert np.abs(pieces - whole).mean() < 0.5 * np.abs(whole[3:] - whole[:-3]).mean()
 

@@ -12,7 +12,8 @@ def align_by_loop(cost):
     for t, p in np.ndindex(cost.shape):
         if t and p:
             total[t, p] = cost[t, p] + min(total[t - 1, p], total[t, p - 1], total[t - 1, p - 1])
-    chosen, (t, p) = [0] * len(cost), np.subtract(cost.shape, 1)
+    chosen = [0] * len(cost)
+    t, p = np.subtract(cost.shape, 1)
     while t and p:
         chosen[t] = p
         t, p = min([(t - 1, p), (t, p - 1), (t - 1, p - 1)], key=total.__getitem__)
@@ -27,25 +28,26 @@ def test_dtw_equals_a_loop_even_on_ties(shape):
 
 def test_loss_and_gradient_equal_one_take_at_a_time():
     torch.manual_seed(0)
-    mel, logits = (
-        torch.randn(3, 30, 5, requires_grad=True),
-        torch.randn(3, 30, 4, requires_grad=True),
-    )
+    mel = torch.randn(3, 30, 5, requires_grad=True)
+    logits = torch.randn(3, 30, 4, requires_grad=True)
     predicted = Frames(mel, logits.log_softmax(2), torch.tensor([30, 12, 20]))
     target = Frames(
         torch.randn(3, 25, 5), torch.randint(-1, 4, (3, 25)), torch.tensor([17, 25, 20])
     )
-    silent, total = torch.tensor([1, 1, 0]), 0
+    silent = torch.tensor([1, 1, 0])
+    total = 0
     for i in range(3):
-        t, p = target.lengths[i], predicted.lengths[i]
+        t = target.lengths[i]
+        p = predicted.lengths[i]
         labels = target.phones[i, :t]
         cost = (target.mel[i, :t, None] - mel[i, :p]).norm(dim=2)
         cost = cost - 0.5 * predicted.phones[i, :p, labels].T * (labels >= 0)[:, None]
-        total += cost[
-            range(t), align_by_loop(cost.detach().numpy()) if silent[i] else range(t)
-        ].sum()
-    losses = aligned_loss(predicted, target, silent, 0.5)[0], total / target.lengths.sum()
-    torch.testing.assert_close(*losses)
+        path = align_by_loop(cost.detach().numpy()) if silent[i] else range(t)
+        total += cost[range(t), path].sum()
+    expected = total / target.lengths.sum()
+    loss, _ = aligned_loss(predicted, target, silent, 0.5)
+    torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(
-        *(torch.autograd.grad(x, [mel, logits], retain_graph=True) for x in losses)
+        torch.autograd.grad(loss, [mel, logits], retain_graph=True),
+        torch.autograd.grad(expected, [mel, logits]),
     )

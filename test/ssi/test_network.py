@@ -25,7 +25,8 @@ def test_the_lip_encoder_matches_its_authors(shared, tmp_path):
         "ctc.x": torch.ones(1),
     }
     torch.save(state, tmp_path / "model.pth")
-    encoder, vectors = LipBranchformer(88).eval(), np.load(shared / "compat/lip_encoder_io.npz")
+    encoder = LipBranchformer(88).eval()
+    vectors = np.load(shared / "compat/lip_encoder_io.npz")
     encoder.load_published(tmp_path / "model.pth")
     x = (torch.tensor(vectors["frames"])[None] / 250 - 0.421) / 0.165
     with torch.no_grad():
@@ -46,7 +47,8 @@ def test_published_sizes():
 
 
 def test_relative_attention_equals_a_loop():
-    layer, x = RelativeTransformerLayer(4, 1, 8, reach=2, dropout=0), torch.randn(7, 4)
+    layer = RelativeTransformerLayer(4, 1, 8, reach=2, dropout=0)
+    x = torch.randn(7, 4)
     q, k, v = layer.projections(x).chunk(3, 1)
     rows = []
     for i in range(7):
@@ -80,11 +82,9 @@ def test_relative_attention_equals_a_loop():
 )
 def test_padding_never_changes_a_result(changes):
     network = SilentSpeechNetwork(MINI | changes).eval()
-    emg, video, frames = (
-        torch.randn(2, 320, 8),
-        255 * torch.rand(2, 14, 22, 22),
-        torch.tensor([40, 23]),
-    )
+    emg = torch.randn(2, 320, 8)
+    video = 255 * torch.rand(2, 14, 22, 22)
+    frames = torch.tensor([40, 23])
     streams = {"emg": (emg, 8 * frames), "video": (video, torch.tensor([14, 8]))}
     alone = {name: (x[1:, : n[1]], n[1:]) for name, (x, n) in streams.items()}
     torch.testing.assert_close(
@@ -96,7 +96,8 @@ def test_takes_laid_end_to_end_come_back_in_their_places():
     encoder = EmgConvolutional(
         2, width=8, block_widths=[4] * 4, filters=2, layers=1, kernel=3
     ).eval()
-    emg, frames = torch.randn(3, 8 * 61, 2), torch.tensor([45, 61, 50])
+    emg = torch.randn(3, 8 * 61, 2)
+    frames = torch.tensor([45, 61, 50])
     together = encoder(emg, frames)
     for row, found, count in zip(emg, together, frames, strict=True):
         alone = encoder(row[None, : 8 * count], count[None])[0]

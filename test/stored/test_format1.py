@@ -22,7 +22,8 @@ def test_a_fine_tune_takes_the_shape_of_its_starting_model():
     options = ["--config", str(ROOT / "conf/bwe/finetune.yaml"), "--fs", "16000"]
     options += ["--init_model", "bwe_compact.zip", "--generator_conf", "dropout=0.2"]
     args = BWETask.get_parser().parse_args(options)
-    model, start = BWETask.build_model(args), find_model("bwe_compact.zip")
+    model = BWETask.build_model(args)
+    start = find_model("bwe_compact.zip")
     assert args.generator_conf == start.config["generator_conf"] | {"dropout": 0.2}
     torch.testing.assert_close(model.generator.state_dict(), start.state_dict("generator."))
 

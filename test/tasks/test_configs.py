@@ -44,10 +44,8 @@ def test_bwe_config(path, speech, tmp_path):
         soundfile.write(
             tmp_path / f"{name}.wav", resample(speech[8000:14000], 16000, args.fs), args.fs
         )
-    model, batch = (
-        BWETask.build_model(args),
-        batch_of(BWETask, args, {"speech": tmp_path / "a.wav"}),
-    )
+    model = BWETask.build_model(args)
+    batch = batch_of(BWETask, args, {"speech": tmp_path / "a.wav"})
     for_generator, for_critics = BWETask.build_optimizers(args, model)
     calls = []
     model.generator.register_forward_hook(lambda *_: calls.append(1))
@@ -64,7 +62,8 @@ def test_bwe_config(path, speech, tmp_path):
 def test_ssi_config(path, tmp_path):
     words = ["--config", str(path), "--lip_checkpoint", "none", "--phones", "sil", "a"]
     args = SSITask.get_parser().parse_args([*words, "--model_conf", "stream_dropout=0"])
-    settings, rng = Preparation(vars(args)), np.random.default_rng(0)
+    settings = Preparation(vars(args))
+    rng = np.random.default_rng(0)
     take = {"mel": rng.normal(size=(14, 80)), "phones": rng.integers(2, size=14)}
     take |= {"frames": np.array([10]), "silent": np.array([1])}
     if "emg" in settings.streams:

@@ -1,4 +1,4 @@
-"""Run at start-up by every Python that descends from cisbwe-python."""
+"""Registers our classes at the start of cisbwe-python, and of every Python that it starts."""
 
 import importlib.machinery
 import importlib.util
@@ -12,6 +12,7 @@ if importlib.util.find_spec("espnet_cisbwe"):
     register()
 
 # This file hides any other sitecustomize, which must still run.
-_others = [entry for entry in sys.path if Path(entry) != Path(__file__).parent]
-if (_spec := importlib.machinery.PathFinder.find_spec("sitecustomize", _others)) and _spec.loader:
-    _spec.loader.exec_module(importlib.util.module_from_spec(_spec))
+_other_folders = [entry for entry in sys.path if Path(entry) != Path(__file__).parent]
+_hidden = importlib.machinery.PathFinder.find_spec("sitecustomize", _other_folders)
+if _hidden and _hidden.loader:
+    _hidden.loader.exec_module(importlib.util.module_from_spec(_hidden))

@@ -1,4 +1,4 @@
-"""Networks that read one stream."""
+"""The encoders, each of which reads one stream: EMG or lip video."""
 
 from espnet_cisbwe.registry import Registry
 from espnet_cisbwe.ssi.encoders.base import Encoder

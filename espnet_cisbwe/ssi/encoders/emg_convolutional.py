@@ -8,53 +8,40 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from espnet_cisbwe.ssi.encoders.base import Encoder
-from espnet_cisbwe.ssi.encoders.emg import LogSpectra, ResBlocks
+from espnet_cisbwe.ssi.encoders.emg_features import (
+    FilterEnergies,
+    LogSpectra,
+    ResBlocks,
+    as_image,
+    as_sequence,
+)
 
-_HOP = 16  # Samples, or two mel frames.
-_TRAINING_MULTIPLE = 128  # Hops.
-
-
-def _as_image(x: Tensor) -> Tensor:
-    """(batch, time, width) -> channels-last (batch, width, 1, time), with no copy."""
-    return x[:, None].permute(0, 3, 1, 2)
+# The network takes one step for every two mel frames, which is 16 samples of EMG.
+_FRAMES_PER_STEP = 2
+_SAMPLES_PER_STEP = 16
+# torch's CPU library compiles a convolution anew for each length. Training therefore pads
+# its batches to a multiple of this many steps, so that it meets few lengths.
+_TRAINING_MULTIPLE = 128
 
 
 class _Dropout(nn.Dropout):
-    """Three times as fast on a CPU as torch's, which draws its mask one value at a time."""
+    """Dropout that draws its whole mask at once: three times as fast as torch's on a CPU."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:
             return x
-        return x * (torch.rand(x.shape, device=x.device) >= self.p).to(x.dtype) / (1 - self.p)
-
-
-class FilterEnergies(nn.Module):
-    """Log energies behind learnt filters across time and channels, which can single out
-    a muscle that no one electrode does."""
-
-    def __init__(self, channels: int, filters: int) -> None:
-        super().__init__()
-        self.width = 2 * filters
-        self.filters = nn.Conv2d(channels, filters, (1, 16), (1, 2), (0, 7), bias=False)
-        self.norm = nn.BatchNorm1d(self.width)
-
-    def forward(self, emg: Tensor) -> Tensor:
-        """(batch, samples, channels) -> (batch, samples / 16, width)."""
-        # Movement of the skin, which is slow and large, would drown the muscles.
-        fast = emg - F.avg_pool1d(emg.mT, 9, 1, 4).mT
-        filtered = self.filters(_as_image(fast))[:, :, 0].mT
-        energy = (filtered * filtered).unflatten(1, (-1, 4)).mean(2).float()
-        return self.norm((energy + 1e-3).log().reshape(len(emg), -1, self.width).mT).mT
+        kept = torch.rand(x.shape, device=x.device) >= self.p
+        return x * kept.to(x.dtype) / (1 - self.p)
 
 
 class _Block(nn.Module):
-    """A Conformer's convolution and feed-forward modules, on (batch, time, width)."""
+    """A Conformer layer without its attention: a gated convolution, and a feed-forward module."""
 
     def __init__(self, width: int, kernel: int, dropout: float) -> None:
         super().__init__()
         self.gate = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GLU())
         self.depthwise = nn.Sequential(
-            nn.Conv2d(width, width, (1, kernel), 1, (0, kernel // 2), groups=width),
+            nn.Conv2d(width, width, (1, kernel), padding=(0, kernel // 2), groups=width),
             nn.BatchNorm2d(width),
             nn.SiLU(),
         )
@@ -65,12 +52,24 @@ class _Block(nn.Module):
         self.dropout = _Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x + self.dropout(self.output(self.depthwise(_as_image(self.gate(x)))[:, :, 0].mT))
+        """Transform (batch, time, width), keeping its shape."""
+        convolved = as_sequence(self.depthwise(as_image(self.gate(x))))
+        x = x + self.dropout(self.output(convolved))
         return x + self.dropout(self.feed_forward(x))
 
 
 class EmgConvolutional(Encoder):
-    """ResBlocks, log spectra and filter energies, then convolutions at half the frame rate."""
+    """Three kinds of EMG feature side by side, and then convolutions at half the frame rate.
+
+    Args:
+        channels: The number of EMG channels.
+        width: The size of the vectors in the convolutional layers.
+        block_widths: The widths of the four ResBlocks.
+        filters: The number of learnt filters whose energies are features.
+        layers: The number of convolutional layers.
+        kernel: Their kernel size, which must be odd.
+        dropout: The share of values that training drops.
+    """
 
     def __init__(
         self,
@@ -86,25 +85,30 @@ class EmgConvolutional(Encoder):
         if len(block_widths) != 4 or kernel % 2 == 0:
             raise ValueError("it takes four block_widths and an odd kernel")
         self.width = width
-        spectra, energies = LogSpectra(channels, 32, _HOP), FilterEnergies(channels, filters)
-        self.frontends = nn.ModuleList([ResBlocks(channels, block_widths, 5), spectra, energies])
+        spectra = LogSpectra(channels, size=2 * _SAMPLES_PER_STEP, hop=_SAMPLES_PER_STEP)
+        energies = FilterEnergies(channels, filters)
+        blocks = ResBlocks(channels, block_widths, kernel=5)
+        self.frontends = nn.ModuleList([blocks, spectra, energies])
         self.network = nn.Sequential(
             nn.Linear(block_widths[-1] + spectra.width + energies.width, width),
             _Dropout(dropout),
             *(_Block(width, kernel, dropout) for _ in range(layers)),
             nn.LayerNorm(width),
-            nn.Linear(width, 2 * width),
+            nn.Linear(width, _FRAMES_PER_STEP * width),
         )
 
     def forward(self, x: Tensor, frames: Tensor) -> Tensor:
-        # Takes go end to end, so a batch of unequal lengths costs no padding.
-        hops = ((frames + 1) // 2).tolist()
-        rows = F.pad(x, (0, 0, 0, _HOP)).unbind()
-        joined = torch.cat([row[: _HOP * n] for row, n in zip(rows, hops, strict=True)])[None]
-        # oneDNN compiles its convolutions anew for each length, so training uses few.
-        spare = -sum(hops) % _TRAINING_MULTIPLE if self.training else 0
-        joined = F.pad(joined, (0, 0, 0, _HOP * spare))
-        features = torch.cat([frontend(joined).float() for frontend in self.frontends], 2)
-        *takes, _ = self.network(features)[0].split([*hops, spare])
-        encoded = pad_sequence(takes, batch_first=True)
-        return encoded.reshape(len(x), -1, self.width)[:, : int(frames.max())]
+        """Encode (batch, 8 * frames, channels) as (batch, frames, width)."""
+        # The takes are laid end to end, so that unequal lengths cost no work on padding.
+        steps = ((frames + _FRAMES_PER_STEP - 1) // _FRAMES_PER_STEP).tolist()
+        rows = F.pad(x, (0, 0, 0, _SAMPLES_PER_STEP)).unbind()
+        takes = [row[: _SAMPLES_PER_STEP * count] for row, count in zip(rows, steps, strict=True)]
+        spare_steps = -sum(steps) % _TRAINING_MULTIPLE if self.training else 0
+        joined = F.pad(torch.cat(takes)[None], (0, 0, 0, _SAMPLES_PER_STEP * spare_steps))
+
+        features = torch.cat([frontend(joined).float() for frontend in self.frontends], dim=2)
+        *encoded, _ = self.network(features)[0].split([*steps, spare_steps])
+
+        # Each step's vector holds its two frames side by side.
+        by_frame = pad_sequence(encoded, batch_first=True).reshape(len(x), -1, self.width)
+        return by_frame[:, : int(frames.max())]
