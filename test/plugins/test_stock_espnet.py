@@ -3,7 +3,6 @@
 import sys
 
 import numpy as np
-import pytest
 import soundfile
 import torch
 import yaml
@@ -31,12 +30,12 @@ COMMON = {
 
 
 def train(module, folder, fs, config):
-    """Two steps on four utterances; returns the checkpoint."""
-    paths = {path.stem: folder / f"{path.stem}.wav" for path in sorted(SPEECH.glob("*.flac"))[:4]}
-    for key, path in paths.items():
-        soundfile.write(
-            path, resample(soundfile.read(SPEECH / f"{key}.flac")[0][:16000], 16000, fs), fs
-        )
+    """Take two steps on four utterances, and return the checkpoint."""
+    paths = {}
+    for source in sorted(SPEECH.glob("*.flac"))[:4]:
+        paths[source.stem] = folder / f"{source.stem}.wav"
+        one_second = soundfile.read(source)[0][:16000]
+        soundfile.write(paths[source.stem], resample(one_second, 16000, fs), fs)
     write_table(folder / "wav.scp", paths)
     write_table(folder / "text", dict.fromkeys(paths, "abba"))
     (folder / "c.yaml").write_text(yaml.safe_dump(COMMON | config))
@@ -49,32 +48,50 @@ def train(module, folder, fs, config):
     return torch.load(folder / "exp/checkpoint.pth")
 
 
-@pytest.mark.parametrize("freeze", [True, False])
-def test_asr(freeze, speech, tmp_path):
-    config = {"frontend": "cisbwe", "frontend_conf": {"fs": "8k", "freeze": freeze}}
-    config |= {
+def train_recogniser(folder, freeze):
+    """Train a tiny ASR model, and return how far each of its extender's tensors has moved."""
+    config = {
+        "frontend": "cisbwe",
+        "frontend_conf": {"fs": "8k", "freeze": freeze},
         "encoder": "rnn",
         "encoder_conf": {"num_layers": 1, "hidden_size": 8, "output_size": 8},
+        "model_conf": {"ctc_weight": 1.0},
+        "init": "xavier_uniform",
+        "optim": "adam",
+        "optim_conf": {"lr": 1e-4},
+        "best_model_criterion": [["valid", "loss", "min"]],
     }
-    config |= {"model_conf": {"ctc_weight": 1.0}, "init": "xavier_uniform", "optim": "adam"}
-    config |= {"optim_conf": {"lr": 1e-4}, "best_model_criterion": [["valid", "loss", "min"]]}
-    trained = train("asr_train", tmp_path, 8000, config)["model"]
-    moved = [
-        (trained[f"frontend.generator.{name}"] - tensor).abs().max()
-        for name, tensor in find_model().state_dict("generator.").items()
-    ]
-    assert max(moved) < 1e-3  # Two steps of Adam can go no further; `init` would have.
-    assert np.mean([x > 0 for x in moved]) == 0 if freeze else np.mean([x > 0 for x in moved]) > 0.9
-    if freeze:
-        words = ["--asr_train_config", "exp/config.yaml", "--asr_model_file", "exp/1epoch.pth"]
-        words += ["--data_path_and_name_and_type", "wav.scp,speech,sound", "--output_dir", "out"]
-        words += ["--beam_size", 1, "--ctc_weight", 1, "--maxlenratio", -3]
-        run("cisbwe-python", "-m", "espnet2.bin.asr_inference", *words, cwd=tmp_path)
-        assert len(read_table(tmp_path / "out/1best_recog/text")) == 4
-        register()
-        assert set(load_recogniser(str(tmp_path / "exp"), "en")(speech[:4000], 16000)) <= set(
-            "ab<unk>"
-        )
+    trained = train("asr_train", folder, 8000, config)["model"]
+    start = find_model().state_dict("generator.")
+    return np.array(
+        [(trained[f"frontend.generator.{name}"] - start[name]).abs().max() for name in start]
+    )
+
+
+def test_asr_trains_an_extender_that_is_not_frozen(tmp_path):
+    moved = train_recogniser(tmp_path, freeze=False)
+    assert moved.max() < 1e-3  # Two steps of Adam can go no further; `init` would have.
+    assert np.mean(moved > 0) > 0.9
+
+
+def test_asr_leaves_a_frozen_extender_and_decodes_through_it(speech, tmp_path):
+    assert train_recogniser(tmp_path, freeze=True).max() == 0
+
+    # Two steps teach no words, so the output layer is made to favour one letter.
+    checkpoint = tmp_path / "exp/1epoch.pth"
+    state = torch.load(checkpoint)
+    state["ctc.ctc_lo.bias"][COMMON["token_list"].index("b")] = 50
+    torch.save(state, checkpoint)
+
+    words = ["--asr_train_config", "exp/config.yaml", "--asr_model_file", checkpoint]
+    words += ["--data_path_and_name_and_type", "wav.scp,speech,sound", "--output_dir", "out"]
+    words += ["--beam_size", 1, "--ctc_weight", 1, "--maxlenratio", -3]
+    run("cisbwe-python", "-m", "espnet2.bin.asr_inference", *words, cwd=tmp_path)
+    assert list(read_table(tmp_path / "out/1best_recog/text").values()) == ["b"] * 4
+
+    register()
+    recognise = load_recogniser(str(tmp_path / "exp"), "en")
+    assert recognise(speech[:4000], 16000) == "b"
 
 
 def test_vits_trains_against_the_chaos_critics_and_its_speech_is_lifted(tmp_path):
@@ -115,18 +132,17 @@ def test_vits_trains_against_the_chaos_critics_and_its_speech_is_lifted(tmp_path
     words += ["--data_path_and_name_and_type", "text,text,text"]
     run("cisbwe-python", "-m", "espnet2.bin.tts_inference", *words, cwd=tmp_path)
     assert infer.main([str(tmp_path / "out/wav"), "-o", str(tmp_path / "lifted")]) == 0
-    assert [soundfile.info(path).samplerate for path in (tmp_path / "lifted").iterdir()] == [
-        48000
-    ] * 4
+    lifted = [soundfile.info(path) for path in (tmp_path / "lifted").iterdir()]
+    assert [file.samplerate for file in lifted] == [48000] * 4
+    assert all(file.frames > 0 for file in lifted)
 
     register()
     from espnet2.bin.tts_inference import Text2Speech
 
     speak = Text2Speech(tmp_path / "exp/config.yaml", tmp_path / "exp/1epoch.pth")
     wave = speak("abba")["wav"].numpy()
-    assert len(BandwidthExtender.from_pretrained()(wave, speak.fs)) == round(
-        len(wave) * 48000 / 22050
-    )
+    extended = BandwidthExtender.from_pretrained()(wave, speak.fs)
+    assert len(extended) == round(len(wave) * 48000 / 22050) > 0
 
 
 def test_only_cisbwe_python_registers_and_its_spawned_workers_do_too(tmp_path):
