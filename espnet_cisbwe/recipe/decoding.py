@@ -1,13 +1,18 @@
 """Stage 6: running the trained model on the test sets."""
 
 import shutil
+import sys
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import file_digest, file_name
 from espnet_cisbwe.io.kaldi import write_table
-from espnet_cisbwe.recipe.filtering import Filter
+from espnet_cisbwe.recipe.dumping import Dump
+from espnet_cisbwe.recipe.filtering import MOST_SHOWN, Filter
+from espnet_cisbwe.recipe.leaks import exact_copies
 from espnet_cisbwe.recipe.records import Dumped, DumpedT, Record, in_set
 from espnet_cisbwe.recipe.stage import ParallelStage
 from espnet_cisbwe.recipe.training import Train, remove_results
@@ -35,6 +40,11 @@ class Infer(ParallelStage[DumpedT, DecodedT, list[DecodedT]]):
         return self.run.experiment / "decode"
 
     @property
+    def lock_file(self) -> Path:
+        # Stages 7 and 8 take the same lock, and it must outlive the deletion of `folder`.
+        return self.run.experiment / ".lock"
+
+    @property
     def gpus(self) -> int:
         return int(self.run.options.gpu_inference)
 
@@ -52,9 +62,15 @@ class Infer(ParallelStage[DumpedT, DecodedT, list[DecodedT]]):
 
     def items(self) -> list[DumpedT]:
         test_sets = self.run.test_sets
-        return [record for record in self.run.stage(Filter).result if record.set in test_sets]
+        return [
+            record
+            for record in self.run.stage(Filter).result
+            if record.set in test_sets and record.label not in self._leaks
+        ]
 
     def begin(self) -> None:
+        self._report_leaks()
+        self.run.stage(Dump).note_reader(self.lock_file, self.run.test_sets)
         remove_results(self.run.experiment)
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -70,3 +86,20 @@ class Infer(ParallelStage[DumpedT, DecodedT, list[DecodedT]]):
 
     def read_result(self, stored: Any) -> list[DecodedT]:
         return [self.read_part(part) for part in stored]
+
+    @cached_property
+    def _leaks(self) -> dict[str, str]:
+        """The test utterances that training saw, with the label under which it saw each.
+
+        Stage 3 drops these, except from a dump of format 1, whose experiments must resume.
+        """
+        kept = self.run.stage(Filter).result
+        tested = [record for record in kept if record.set in self.run.test_sets]
+        return exact_copies(tested, kept)
+
+    def _report_leaks(self) -> None:
+        for name in self.run.test_sets:
+            if not in_set(self.items(), name):
+                raise InputError(f"every recording of {name} is also in train or valid")
+        for label, original in list(self._leaks.items())[:MOST_SHOWN]:
+            print(f"warning: left out {label}: it is the same as {original}", file=sys.stderr)

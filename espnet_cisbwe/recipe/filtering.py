@@ -10,8 +10,11 @@ from espnet_cisbwe.io.files import write_text
 from espnet_cisbwe.io.kaldi import write_speakers, write_table
 from espnet_cisbwe.recipe.dumping import Dump
 from espnet_cisbwe.recipe.launching import Launcher
+from espnet_cisbwe.recipe.leaks import exact_copies, similar_recordings
 from espnet_cisbwe.recipe.records import DumpedT, Rejected, in_set
 from espnet_cisbwe.recipe.stage import Stage
+from espnet_cisbwe.recipe.updating import updating
+from espnet_cisbwe.wording import counted
 
 # The terminal shows this many utterances in a warning; dropped.txt lists them all.
 MOST_SHOWN = 20
@@ -50,7 +53,11 @@ class Filter(Stage[list[DumpedT]]):
         return [self.dump.result, self.folder]
 
     def perform(self, launcher: Launcher) -> list[DumpedT]:
-        problems = self.problems(self.dumped)
+        problems = dict(self.problems(self.dumped))
+        usable = [record for record in self.dumped if record.label not in problems]
+        for label, original in self.find_leaks(usable).items():
+            problems[label] = f"it holds the same recording as {original}"
+
         kept = []
         dropped = []
         for record in self.dump.result:
@@ -62,21 +69,31 @@ class Filter(Stage[list[DumpedT]]):
                 kept.append(record)
 
         listing = self.folder / "dropped.txt"
-        write_text(listing, "".join(f"{line}\n" for line in dropped))
+        with updating(self.folder) as drafts:
+            write_text(drafts / listing.name, "".join(f"{line}\n" for line in dropped))
         for name in self.run.sets:
-            records = in_set(kept, name)
-            if not records:
+            if not in_set(kept, name):
                 first = next(line for line in dropped if line.startswith(f"{name}/"))
                 raise InputError(f"nothing usable is left in {name} (see {listing}); {first}")
-            self._write_tables(self.folder / name, records)
+        for name in self.run.sets:
+            with updating(self.folder / name) as drafts:
+                self._write_tables(drafts, in_set(kept, name))
 
         for line in dropped[:MOST_SHOWN]:
             print(f"warning: dropped {line}", file=sys.stderr)
-        summary = f"kept {len(kept)} of {len(self.dump.result)} utterances"
+        summary = f"kept {len(kept)} of {counted(len(self.dump.result), 'utterance')}"
         if dropped:
-            summary += f"; the others are listed in {listing}"
+            summary += f"; {listing} lists what was dropped"
         print(summary)
         return kept
+
+    def find_leaks(self, records: Sequence[DumpedT]) -> dict[str, str]:
+        """Map the label of each utterance that repeats one of an earlier set to that one's."""
+        signatures = {record.label: self.dump.entry(record).signatures for record in records}
+        # Format 1 has no signatures. Its sets stay as they were, so that its experiments resume,
+        # and stage 6 leaves out the test utterances that are copies.
+        checked = [record for record in records if signatures[record.label]]
+        return similar_recordings(records, signatures) | exact_copies(checked, records)
 
     def read_result(self, stored: Any) -> list[DumpedT]:
         return [self.dump.record_type(**fields) for fields in stored]

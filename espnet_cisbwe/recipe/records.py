@@ -5,7 +5,7 @@ subclass of `Dumped` would therefore stop older experiments from resuming.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TypeVar
 
 
@@ -33,6 +33,12 @@ class Dumped(Record):
     """
 
     checksum: int
+
+    @property
+    def content(self) -> tuple:
+        """The checksum and the measurements, which are equal for two exact copies."""
+        naming = {field.name for field in fields(Record)}
+        return tuple(value for name, value in vars(self).items() if name not in naming)
 
 
 @dataclass(frozen=True)

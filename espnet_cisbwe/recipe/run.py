@@ -46,9 +46,10 @@ class Run:
         self.experiments = self._folder(options.expdir, default="exp")
         self.config_path = self._find_config(Path(options.train_config))
         self.train_args = split_words(options.train_args, "--train_args")
+        self.config = with_overrides(read_config(self.config_path), self.train_args)
         if options.init_model:
             self.train_args += ["--init_model", options.init_model]
-        self.config = with_overrides(read_config(self.config_path), self.train_args)
+            self.config["init_model"] = options.init_model
         self.stages = [stage_class(self) for stage_class in task.stages]
 
     def stage(self, kind: type[StageT]) -> StageT:

@@ -14,6 +14,7 @@ from espnet_cisbwe.metrics.report import TestSetReport, write_reports
 from espnet_cisbwe.metrics.scores import Scores, on_first_use
 from espnet_cisbwe.metrics.spellings import spelling_note
 from espnet_cisbwe.recipe.decoding import DecodedT, Infer
+from espnet_cisbwe.recipe.dumping import Dump
 from espnet_cisbwe.recipe.stage import ParallelStage
 from espnet_cisbwe.recipe.training import remove_results
 
@@ -97,6 +98,8 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
         return self.run.stage(Infer).result
 
     def begin(self) -> None:
+        self.run.stage(Dump).note_reader(self.lock_file, self.run.test_sets)
+        self.stamp.unlink(missing_ok=True)
         remove_results(self.folder)
 
     def work(self, items: Sequence[DecodedT]) -> Iterator[Scores]:

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.engine import available_threads
 from espnet_cisbwe.io.files import read_json, write_json
+from espnet_cisbwe.io.locks import locked
 from espnet_cisbwe.recipe.fingerprints import as_plain_data, fingerprint
 from espnet_cisbwe.recipe.launching import Launcher
 from espnet_cisbwe.recipe.run import Run
@@ -63,9 +64,12 @@ class Stage(Generic[ResultT]):
     def execute(self, launcher: Launcher) -> None:
         """Run the stage from start to finish, and store its result."""
         inputs = fingerprint(self.inputs())
-        self.stamp.unlink(missing_ok=True)
-        self.announce()
-        self.store(inputs, self.perform(launcher))
+        with locked(self.lock_file):
+            # A stamp that is still true stays, because another run may be relying on it.
+            if self.stored_inputs() != inputs:
+                self.stamp.unlink(missing_ok=True)
+            self.announce()
+            self.store(inputs, self.perform(launcher))
 
     def announce(self, detail: str = "") -> None:
         """Tell the user that the stage has started."""
@@ -75,6 +79,15 @@ class Stage(Generic[ResultT]):
     def stamp(self) -> Path:
         """The file that holds the result."""
         return self.folder / f".stage{self.number}.json"
+
+    @property
+    def lock_file(self) -> Path:
+        """The lock that the stage holds while it runs."""
+        return self.folder / ".lock"
+
+    def stored_inputs(self) -> str | None:
+        """Return the fingerprint in the stamp, or None if there is no stamp."""
+        return read_json(self.stamp)["inputs"] if self.stamp.exists() else None
 
     def store(self, inputs: str, result: ResultT) -> None:
         """Write the stamp. `inputs` is the fingerprint of what `result` was made from."""

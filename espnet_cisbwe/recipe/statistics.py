@@ -7,6 +7,7 @@ from espnet_cisbwe.io.kaldi import write_table
 from espnet_cisbwe.recipe.dumping import Dump
 from espnet_cisbwe.recipe.filtering import Filter
 from espnet_cisbwe.recipe.stage import ResultT, Stage
+from espnet_cisbwe.recipe.updating import updating
 
 
 class Statistics(Stage[ResultT]):
@@ -29,4 +30,6 @@ class Statistics(Stage[ResultT]):
 
     def write_shapes(self, set_name: str, lengths: Mapping[str, int]) -> None:
         """Write the length of each of a set's utterances, by its id."""
-        write_table(self.shape_file(set_name), lengths)
+        path = self.shape_file(set_name)
+        with updating(path.parent) as drafts:
+            write_table(drafts / path.name, lengths)

@@ -3,13 +3,23 @@
 import shutil
 import sys
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.config import read_config
-from espnet_cisbwe.io.files import file_digest, read_json, write_text
+from espnet_cisbwe.io.config import (
+    Config,
+    group_overrides,
+    read_config,
+    stretched_schedules,
+    write_config,
+)
+from espnet_cisbwe.io.files import escape_odd_bytes, file_digest, write_text
+from espnet_cisbwe.io.locks import TRAINER_LOCK, locked_for_training
 from espnet_cisbwe.io.model_files import best_checkpoint, find_model
 from espnet_cisbwe.metrics.comparison import write_training_list
+from espnet_cisbwe.recipe import format1
+from espnet_cisbwe.recipe.dumping import Dump
 from espnet_cisbwe.recipe.filtering import Filter
 from espnet_cisbwe.recipe.fingerprints import fingerprint
 from espnet_cisbwe.recipe.launching import Launcher
@@ -20,6 +30,7 @@ from espnet_cisbwe.recipe.statistics import Statistics
 
 # Changing one of these continues an experiment. Changing any other key makes it another one.
 _MAY_CHANGE = ("max_epoch", "patience", "num_workers", "log_interval", "keep_nbest_models")
+_STAGE_LOCK = ".stage5.lock"
 _RESULT_FILES = ("results.json", "RESULTS.md", "scores.csv", "scores.json")
 
 
@@ -56,38 +67,46 @@ class Train(Stage[None]):
         return self.run.experiment
 
     def check(self) -> None:
+        for folder in (str(self.run.dumps), str(self.folder)):
+            if escape_odd_bytes(folder) != folder:
+                raise InputError(
+                    f"ESPnet cannot use {escape_odd_bytes(folder)}, as its path is not UTF-8; "
+                    "choose another --dumpdir or --expdir"
+                )
         if self.run.options.init_model:
             start = find_model(self.run.options.init_model)
             start.require_weights()
             start.require_task(self.run.task.name)
 
     def inputs(self) -> object:
-        self.run.stage(Statistics).require_finished()
-        config = {key: value for key, value in self.run.config.items() if key not in _MAY_CHANGE}
-        sets = [in_set(self.run.stage(Filter).result, name) for name in TRAINING_SETS]
-        digests = [file_digest(path) for path in self.outside_files()]
-        return [config, *sets, *digests]
+        return self._inputs_with(self.run.config)
 
     def execute(self, launcher: Launcher) -> None:
         inputs = fingerprint(self.inputs())
-        continues = self.stamp.exists() and read_json(self.stamp)["inputs"] == inputs
-        if any(self.folder.glob("*.pth")) and not continues:
-            raise InputError(
-                f"{self.folder} holds a model trained with another config or other data; "
-                "name a new experiment with --tag, or delete that folder"
-            )
-        self._warn_of_a_spent_schedule()
-        arguments = self._write_arguments()
-        remove_results(self.folder)
-        trained_on = in_set(self.run.stage(Filter).result, "train")
-        write_training_list(self.folder, (record.id for record in trained_on))
-        # The stamp comes first, so that an unfinished training can be resumed or tried out.
-        self.store(inputs, None)
+        # The stage's own lock covers the seconds before the trainer has started and taken its own.
+        with locked_for_training(self.folder, _STAGE_LOCK):
+            with locked_for_training(self.folder):
+                if any(self.folder.glob("*.pth")) and not self._matches_stamp():
+                    raise InputError(
+                        f"{self.folder} holds a model trained with another config or other data; "
+                        "name a new experiment with --tag, or delete that folder"
+                    )
+                arguments = self._write_arguments()
+                remove_results(self.folder)
+                trained_on = in_set(self.run.stage(Filter).result, "train")
+                write_training_list(self.folder, (record.id for record in trained_on))
+                # The stamp comes first, so that an unfinished training can be resumed or tried.
+                self.store(inputs, None)
+            for lock in (_STAGE_LOCK, TRAINER_LOCK):
+                self.run.stage(Dump).note_reader(self.folder / lock, TRAINING_SETS)
 
-        log = self.folder / "train.log"
-        self.announce(f" (log: {log})")
-        trainer = [sys.executable, "-m", self.run.task.trainer, f"@{arguments}"]
-        launcher.run_training(trainer, self.run.options.ngpu, self.run.options.num_nodes, log)
+            log = self.folder / "train.log"
+            self.announce(f" (log: {log})")
+            if stretched_schedules(self.run.config):
+                epochs = self.run.config["max_epoch"]
+                print(f"The cosine schedule is stretched to end at epoch {epochs}.", flush=True)
+            trainer = [sys.executable, "-m", self.run.task.trainer, f"@{arguments}"]
+            launcher.run_training(trainer, self.run.options.ngpu, self.run.options.num_nodes, log)
 
     def checkpoint(self) -> Path:
         """Return the weights that later stages use: `--inference_model`, or else the best."""
@@ -96,7 +115,8 @@ class Train(Stage[None]):
             # If an earlier stage is missing too, that is the one to name.
             self.run.stage(Statistics).require_finished()
             raise InputError(f"{self.folder} holds no trained model; run with --stage 5")
-        self.require_finished()
+        if not self._matches_stamp():
+            raise self.stale_error()
         if self.run.options.inference_model:
             path = self.folder / self.run.options.inference_model
         else:
@@ -105,11 +125,39 @@ class Train(Stage[None]):
             raise InputError(f"{path} does not exist; run with --stage 5")
         return path
 
+    def _inputs_with(self, config: Config) -> object:
+        self.run.stage(Statistics).require_finished()
+        fixed = {key: value for key, value in config.items() if key not in _MAY_CHANGE}
+        sets = [in_set(self.run.stage(Filter).result, name) for name in TRAINING_SETS]
+        return [fixed, *sets, *self._outside_digests]
+
+    @cached_property
+    def _outside_digests(self) -> list[str]:
+        return [file_digest(path) for path in self.outside_files()]
+
+    def _matches_stamp(self) -> bool:
+        """Tell whether the experiment was begun with this run's config and data."""
+        stored = self.stored_inputs()
+        if stored == fingerprint(self.inputs()):
+            return True
+        config = format1.with_overrides(read_config(self.run.config_path), self.run.train_args)
+        return stored == fingerprint(self._inputs_with(config))
+
     def _write_arguments(self) -> Path:
-        """Write the trainer's command line to train.args, one word a line, and return that file."""
-        words: list[object] = ["--config", self.run.config_path.absolute(), "--resume", "true"]
-        words += ["--output_dir", self.folder]
-        for option, value in self.extra_arguments().items():
+        """Write the trainer's config to train.yaml, and its command line to train.args.
+
+        The trainer is given the config as this run resolved it, and never the overrides, so the
+        two cannot understand them differently.
+        """
+        config_file = self.folder / "train.yaml"
+        write_config(config_file, self.run.config)
+        options = {"config": config_file, "output_dir": self.folder, **self.extra_arguments()}
+        # Only --train_args can turn resuming off. A config copied from ESPnet often says false.
+        if "resume" not in group_overrides(self.run.train_args):
+            options["resume"] = "true"
+
+        words: list[object] = []
+        for option, value in options.items():
             words += [f"--{option}", value]
         for name in TRAINING_SETS:
             words += [f"--{name}_shape_file", self.run.stage(Statistics).shape_file(name)]
@@ -118,18 +166,6 @@ class Train(Stage[None]):
                 if "," in str(table):
                     raise InputError(f"ESPnet cannot read from {table}, as its path has a comma")
                 words += [f"--{name}_data_path_and_name_and_type", f"{table},{key},text"]
-        words += self.run.train_args
         path = self.folder / "train.args"
-        write_text(path, "".join(f"{word}\n" for word in words))
+        write_text(path, "".join(f"{word}\n" for word in words), keep_bytes=True)
         return path
-
-    def _warn_of_a_spent_schedule(self) -> None:
-        epochs = self.run.config.get("max_epoch")
-        schedule = self.run.config.get("scheduler_conf")
-        last = schedule.get("T_max") if isinstance(schedule, dict) else None
-        if isinstance(epochs, int) and isinstance(last, int) and epochs > last:
-            print(
-                f"warning: the learning rate reaches zero after epoch {last}, and then rises "
-                f"again; for one descent, start anew with --scheduler_conf T_max={epochs}",
-                file=sys.stderr,
-            )

@@ -24,6 +24,17 @@ _HUM_SECONDS = 0.5
 _LEVEL_RANGE = 100
 
 
+def filter_design() -> dict[str, float]:
+    """Return the constants that shape prepared EMG besides `emg_conf`. They name a dump."""
+    return {
+        "harmonics": _NOTCHES,
+        "notch_quality": _NOTCH_QUALITY,
+        "high_pass_order": _HIGH_PASS_ORDER,
+        "hum_seconds": _HUM_SECONDS,
+        "samples_per_frame": SAMPLES_PER_FRAME,
+    }
+
+
 def level(prepared: np.ndarray) -> float:
     """Return the median of the channels' standard deviations, for (samples, channels)."""
     return float(np.median(prepared.std(0)))

@@ -8,9 +8,12 @@ from typing import Any, NoReturn
 from espnet2.tasks.abs_task import AbsTask
 from espnet2.train.abs_espnet_model import AbsESPnetModel
 from espnet2.train.class_choices import ClassChoices
+from espnet2.train.distributed_utils import get_rank
+from espnet2.utils.nested_dict_action import NestedDictAction
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.config import Config, read_config
+from espnet_cisbwe.io.config import Config, override_section, read_config, stretched_schedules
+from espnet_cisbwe.io.locks import locked_for_training
 from espnet_cisbwe.io.migrations import FORMAT_VERSION, migrate
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
 from espnet_cisbwe.registry import Registry
@@ -28,6 +31,14 @@ def class_choices(registry: Registry, default: str | None, name: str = "") -> Cl
     return ClassChoices(name or registry.kind, registry.classes(), default=default)
 
 
+class _SectionOverride(argparse.Action):
+    """Reads `--optim_conf lr=2e-4` as a recipe's `--train_args` does."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        section = getattr(namespace, self.dest)
+        setattr(namespace, self.dest, override_section(section, values, self.dest))
+
+
 class _ConfigParser(argparse.ArgumentParser):
     """ESPnet's parser, except that a config may have a `base`, and that errors are one line."""
 
@@ -41,7 +52,25 @@ class _ConfigParser(argparse.ArgumentParser):
                 if key not in known:
                     raise InputError(f"{path}: unknown key {key}")
             self.set_defaults(**config)
-        return super().parse_known_args(args, namespace)
+        parsed, unparsed = super().parse_known_args(args, namespace)
+        for action in self._actions:
+            # argparse checks the choices of a value on the command line, but not in a config.
+            value = getattr(parsed, action.dest, None)
+            if action.choices and isinstance(value, str) and value not in action.choices:
+                choices = ", ".join(map(str, action.choices))
+                raise InputError(f"unknown {action.dest} {value!r}; choose from {choices}")
+        return parsed, unparsed
+
+    def use_our_overrides(self) -> None:
+        """Replace ESPnet's reading of `name=value`, which takes 2e-4 for text, with ours."""
+        for action in list(self._actions):
+            if isinstance(action, NestedDictAction):
+                self.add_argument(
+                    *action.option_strings,
+                    action=_SectionOverride,
+                    default=action.default,
+                    help=action.help,
+                )
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message)
@@ -67,6 +96,7 @@ class Task(AbsTask):
             parents=[super().get_parser()],
             add_help=False,
             allow_abbrev=False,
+            conflict_handler="resolve",
             fromfile_prefix_chars="@",
             formatter_class=argparse.ArgumentDefaultsHelpFormatter,
         )
@@ -76,7 +106,18 @@ class Task(AbsTask):
         for choices in cls.class_choices_list:
             choices.add_arguments(parser)
         parser.set_defaults(num_att_plot=0, use_matplotlib=False, keep_nbest_models=1)
+        parser.use_our_overrides()
         return parser
+
+    @classmethod
+    def main_worker(cls, args: argparse.Namespace) -> None:
+        """Run one process of a training. The first process locks the experiment's folder."""
+        vars(args).update(stretched_schedules(vars(args)))
+        if args.distributed and get_rank(args.dist_rank, args.dist_launcher):
+            super().main_worker(args)
+        else:
+            with locked_for_training(Path(args.output_dir)):
+                super().main_worker(args)
 
     @classmethod
     @abstractmethod

@@ -115,14 +115,12 @@ def test_stage_1_never_overwrites_a_data_directory_made_by_hand(tmp_path):
     assert scp.read_text() == "mine mine.wav\n" and not (tmp_path / "data/train").exists()
 
 
-def test_a_spent_schedule_and_a_mistyped_frequency_are_named(folder, tmp_path):
+def test_a_mistyped_frequency_is_named(folder, tmp_path):
     (config := tmp_path / "typo.yaml").write_text(
         f"base: {ROOT / 'conf/bwe/mini.yaml'}\nlosses: {{overshoot: {{2000: 9, 8k: 1}}}}\n"
-        "scheduler: cosineannealinglr\nscheduler_conf: {T_max: 1}"
     )
     done = run_recipe(folder, "--stage", 5, "--train_config", config, succeeds=False)
-    warning, error = done.stderr.splitlines()
-    assert "zero after epoch 1" in warning and "overshoot is {2000: 9, '8k': 1}" in error
+    assert "overshoot is {2000: 9, '8k': 1}" in only_error(done.stderr)
 
 
 @pytest.mark.parametrize("stage", [2, 3, 4, 6, 7, 8])

@@ -1,5 +1,6 @@
 """Stages 2 and 3 of bandwidth extension: from data directories to mono FLAC at one rate."""
 
+import math
 import os
 import zlib
 from collections.abc import Sequence
@@ -13,14 +14,18 @@ from espnet_cisbwe.bwe.examples import DEFAULTS, Channel, build_degradation
 from espnet_cisbwe.dsp.bandwidth import usable_bandwidth
 from espnet_cisbwe.dsp.resample import PASSBAND, resample
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.audio import Audio
 from espnet_cisbwe.io.audio_output import write_audio
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.kaldi import Utterance, read_data_dir
-from espnet_cisbwe.recipe.dumping import Dump
+from espnet_cisbwe.recipe import format1
+from espnet_cisbwe.recipe.dumping import Dump, Signatures
 from espnet_cisbwe.recipe.filtering import Filter
+from espnet_cisbwe.recipe.leaks import Stretch, overlapping_stretches
 from espnet_cisbwe.recipe.records import Dumped, Record, Rejected
 from espnet_cisbwe.recipe.run import Run
+from espnet_cisbwe.recipe.signatures import audio_signature
 
 _LOWEST_FS = 8000
 _SHORTEST_SECONDS = 0.25
@@ -60,21 +65,27 @@ def full_config(run: Run) -> Config:
 
 
 @lru_cache(maxsize=1)  # The segments of one recording follow each other.
-def _read_recording(entry: str) -> tuple[np.ndarray, int]:
-    audio = open_entry(entry)
-    return audio.mono(), audio.fs
+def _open_recording(entry: str) -> Audio:
+    return open_entry(entry)
 
 
 def _read_utterance(utterance: Utterance) -> tuple[np.ndarray, int]:
     """Return an utterance's samples, of shape (samples,), and their rate."""
-    wave, fs = _read_recording(utterance.audio)
+    audio = _open_recording(utterance.audio)
     if not utterance.segment:
-        return wave, fs
+        return audio.mono(), audio.fs
     _, start, end = utterance.segment
-    if max(start, end - _OVERSHOOT_SECONDS) > len(wave) / fs:
+    stop = None if end == -1 else round(end * audio.fs)
+    wave = audio.segment(round(start * audio.fs), stop).mean(axis=1)
+    if not len(wave) or start + len(wave) / audio.fs < end - _OVERSHOOT_SECONDS:
         raise InputError(f"its segment lies past the end of {utterance.audio}")
-    stop = None if end == -1 else round(end * fs)
-    return wave[round(start * fs) : stop], fs
+    return wave, audio.fs
+
+
+def _stretch_of(utterance: Utterance) -> Stretch:
+    """Return where in which file an utterance lies."""
+    _, start, end = utterance.segment or ("", 0.0, -1.0)
+    return Stretch(os.path.realpath(utterance.audio), start, math.inf if end == -1 else end)
 
 
 class BWEDump(Dump[Utterance, DumpedAudio]):
@@ -108,16 +119,24 @@ class BWEDump(Dump[Utterance, DumpedAudio]):
     def sources(self, utterance: Utterance) -> list[str]:
         return [utterance.audio]
 
-    def settings(self) -> object:
-        return self.run.options.measure_bandwidth
+    def origin(self, utterance: Utterance) -> object:
+        times = utterance.segment[1:] if utterance.segment else None
+        return [utterance.audio, times, self.run.options.measure_bandwidth]
+
+    def format1_inputs(self) -> format1.DumpInputs:
+        fields = ("id", "speaker", "audio", "text", "segment")
+        return format1.DumpInputs("Utterance", fields, self.run.options.measure_bandwidth)
 
     def begin(self) -> None:
+        changes_training = any(name == "train" for name, _ in self.items())
         # A fine-tuned model already knows the band that its new data lacks.
-        if not self.run.config.get("init_model"):
+        if changes_training and not self.run.config.get("init_model"):
             self._check_rate()
         super().begin()
 
-    def convert(self, record: Record, utterance: Utterance, path: Path) -> DumpedAudio:
+    def convert(
+        self, record: Record, utterance: Utterance, path: Path
+    ) -> tuple[DumpedAudio, Signatures]:
         wave, source_fs = _read_utterance(utterance)
         if len(wave) < _SHORTEST_SECONDS * source_fs:
             raise InputError(f"{utterance.audio} is shorter than {_SHORTEST_SECONDS} s")
@@ -127,13 +146,14 @@ class BWEDump(Dump[Utterance, DumpedAudio]):
         wave = resample(wave, source_fs, self.fs)
         wave = wave / max(1.0, np.abs(wave).max())  # FLAC ends at full scale.
         write_audio(path, wave, self.fs)
-        return DumpedAudio(
+        dumped = DumpedAudio(
             **vars(record),
             checksum=zlib.crc32(wave.tobytes()),
             samples=len(wave),
             bandwidth=round(bandwidth),
             rms=float(f"{wave.std():.4g}"),
         )
+        return dumped, {"audio": audio_signature(wave, self.fs)}
 
     def _bandwidth(self, wave: np.ndarray, source_fs: int) -> float:
         """Return how far up `wave`, of shape (samples,), will hold real signal in the dump."""
@@ -146,7 +166,7 @@ class BWEDump(Dump[Utterance, DumpedAudio]):
 
     def _check_rate(self) -> None:
         """Refuse training recordings that all lack the band which the model is to learn."""
-        entries = [utterance.audio for name, utterance in self.items() if name == "train"]
+        entries = [utterance.audio for utterance in self.listed["train"]]
         step = max(1, len(entries) // _RATE_SAMPLE_SIZE)
         highest = 0
         for entry in entries[::step]:
@@ -187,6 +207,16 @@ class BWEFilter(Filter[DumpedAudio]):
                     f"it ends at {record.bandwidth} Hz, too near the input's {cutoff:.0f} Hz"
                 )
         return problems
+
+    def find_leaks(self, records: Sequence[DumpedAudio]) -> dict[str, str]:
+        # Segments that are cut differently from one file do not sound alike as wholes.
+        stretches = {
+            (name, utterance.id): _stretch_of(utterance)
+            for name, utterances in self.run.stage(BWEDump).listed.items()
+            for utterance in utterances
+        }
+        new = [record for record in records if self.dump.entry(record).signatures]
+        return overlapping_stretches(new, records, stretches) | super().find_leaks(records)
 
     def table_values(self, record: DumpedAudio) -> dict[str, object]:
         return {

@@ -16,6 +16,7 @@ from espnet_cisbwe.metrics.signal import LEVEL_DEFINITION, LSD_DEFINITION
 from espnet_cisbwe.recipe.bwe.data import BWEDump, DumpedAudio, full_config
 from espnet_cisbwe.recipe.decoding import Infer
 from espnet_cisbwe.recipe.scoring import Scoring
+from espnet_cisbwe.wording import counted
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,9 @@ class BWEScoring(Scoring[ExtendedAudio]):
             notes.append(LEVEL_DEFINITION)
         limited = sum(record.bandwidth < self.fs // 2 for record in records)
         if limited:
-            notes.append(f"{limited} references are band-limited, and are scored only that far.")
+            notes.append(
+                f"Scores stop at the reference's own bandwidth for {counted(limited, 'utterance')}."
+            )
         return notes
 
     @cached_property

@@ -13,6 +13,7 @@ from espnet_cisbwe.recipe.launching import Launcher
 from espnet_cisbwe.recipe.records import in_set
 from espnet_cisbwe.recipe.statistics import Statistics
 from espnet_cisbwe.recipe.training import Train
+from espnet_cisbwe.wording import counted
 
 
 class BWEStatistics(Statistics[None]):
@@ -27,7 +28,8 @@ class BWEStatistics(Statistics[None]):
             minutes = sum(record.samples for record in records) / fs / 60
             bandwidth = np.median([record.bandwidth for record in records])
             print(
-                f"{name}: {len(records)} utterances, {len(speakers)} speakers, "
+                f"{name}: {counted(len(records), 'utterance')}, "
+                f"{counted(len(speakers), 'speaker')}, "
                 f"{minutes:.1f} min, median bandwidth {bandwidth:.0f} Hz"
             )
 

@@ -15,16 +15,21 @@ from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.files import atomic_path
-from espnet_cisbwe.recipe.dumping import Dump
+from espnet_cisbwe.io.video import ArrayVideo, open_video
+from espnet_cisbwe.recipe import format1
+from espnet_cisbwe.recipe.dumping import Dump, Signatures
 from espnet_cisbwe.recipe.filtering import MOST_SHOWN, Filter
-from espnet_cisbwe.recipe.fingerprints import fingerprint
 from espnet_cisbwe.recipe.launching import Launcher
 from espnet_cisbwe.recipe.records import Dumped, Record
+from espnet_cisbwe.recipe.signatures import audio_signature, exact_signature, signal_signature
 from espnet_cisbwe.recipe.ssi.contact_sheet import write_contact_sheet
+from espnet_cisbwe.recipe.ssi.naming import dump_name, format1_dump_name
+from espnet_cisbwe.recipe.updating import updating
 from espnet_cisbwe.ssi.emg import level, unit_problem
 from espnet_cisbwe.ssi.phones import UNLABELLED, frame_phones, phone_list
 from espnet_cisbwe.ssi.streams import Preparation, Recording, check_length, common_duration
 from espnet_cisbwe.ssi.takes import Take, read_takes
+from espnet_cisbwe.wording import counted
 
 _SHORTEST_SECONDS = 0.25
 # The cost of attention and of time warping grows with the square of a take's length.
@@ -59,6 +64,10 @@ class SSIDump(Dump[Take, DumpedTake]):
 
     Every stream that the config describes is dumped, whether or not it has an encoder. Configs
     that differ only in their encoders therefore share a dump, and are tested on the same takes.
+
+    A config that says nothing about video does not dump it. But if most of the corpus has video,
+    it still rejects the takes whose video is missing, so that it can be compared with a config
+    that does use video. With `video_conf: null` it ignores the video altogether.
     """
 
     record_type = DumpedTake
@@ -77,7 +86,10 @@ class SSIDump(Dump[Take, DumpedTake]):
 
     @cached_property
     def folder(self) -> Path:
-        return self.run.dumps / f"ssi_{fingerprint(repr(vars(self.preparation)))[:8]}"
+        earlier_name = format1_dump_name(self.run.config, self.preparation)
+        if earlier_name and (self.run.dumps / earlier_name).is_dir():
+            return self.run.dumps / earlier_name
+        return self.run.dumps / dump_name(self.preparation, self._checks_unused_video)
 
     def check(self) -> None:
         if not self.preparation.streams:
@@ -89,10 +101,14 @@ class SSIDump(Dump[Take, DumpedTake]):
     def sources(self, utterance: Take) -> list[str]:
         return [utterance.audio, utterance.textgrid, *self._stream_files(utterance).values()]
 
-    def settings(self) -> object:
-        return self.phones
+    def origin(self, utterance: Take) -> object:
+        return [self.sources(utterance), utterance.silent, self.phones]
 
-    def convert(self, record: Record, utterance: Take, path: Path) -> DumpedTake:
+    def format1_inputs(self) -> format1.DumpInputs:
+        fields = ("id", "speaker", "text", "silent", "session", "audio", "textgrid", "emg", "video")
+        return format1.DumpInputs("Take", fields, self.phones)
+
+    def convert(self, record: Record, utterance: Take, path: Path) -> tuple[DumpedTake, Signatures]:
         take = utterance
         mel = self.preparation.mel
         files = self._stream_files(take)
@@ -105,6 +121,8 @@ class SSIDump(Dump[Take, DumpedTake]):
         recording = Recording(
             self.preparation, files.get("emg"), files.get("video"), longest=_LONGEST_SECONDS
         )
+        if self._corpus_has_unused_video:
+            self._check_unused_video(take, recording)
         frames = recording.frames
         if not take.silent:
             # A voiced take's audio was recorded with its streams, so they must be equally long.
@@ -118,13 +136,47 @@ class SSIDump(Dump[Take, DumpedTake]):
         arrays["phones"] = self._phone_labels(take, len(target))
         arrays["frames"] = np.array([frames])
         arrays["silent"] = np.array([int(take.silent)])
-        return DumpedTake(
+        dumped = DumpedTake(
             **vars(record),
             checksum=write_arrays(path, arrays),
             frames=frames,
             silent=take.silent,
             aligned=bool(take.textgrid),
         )
+        signatures = {"audio": audio_signature(wave, mel.fs)}
+        if "emg" in arrays:
+            signatures["emg"] = signal_signature(arrays["emg"].T.ravel())
+        if "video" in arrays:
+            signatures["video"] = exact_signature(arrays["video"])
+        return dumped, signatures
+
+    @property
+    def _checks_unused_video(self) -> bool:
+        return "video" not in self.preparation.streams and "video_conf" not in self.run.config
+
+    @cached_property
+    def _corpus_has_unused_video(self) -> bool:
+        """Whether most training takes have a video file that this config checks but omits."""
+        if not self._checks_unused_video:
+            return False
+        takes = self.listed["train"]
+        filmed = sum(Path(take.video).is_file() for take in takes)
+        return filmed > len(takes) / 2
+
+    def _check_unused_video(self, take: Take, recording: Recording) -> None:
+        """Reject a take that a config with video would reject for its missing or broken video."""
+        try:
+            if not take.video:
+                raise InputError("it has no video")
+            video = open_video(Path(take.video), self.preparation.video.fps)
+            # Frames in an array have no rate of their own, and this config does not give one.
+            if not isinstance(video, ArrayVideo):
+                common_duration(recording.seconds | {video.name: video.seconds})
+        except InputError as error:
+            raise InputError(
+                f"{error}, so models with video cannot use it; to keep it for this model "
+                "anyway, set `video_conf: null`"
+            ) from None
 
     def _stream_files(self, take: Take) -> dict[str, str]:
         """Return the take's file for each stream that is dumped; it is empty if there is none."""
@@ -171,13 +223,15 @@ class SSIFilter(Filter[DumpedTake]):
         unaligned = [record.id for record in kept if not record.aligned]
         if 0 < len(unaligned) < len(kept):
             print(
-                f"warning: {len(unaligned)} takes have no alignment, so their phones are neither "
-                f"learnt nor scored: {' '.join(unaligned[:MOST_SHOWN])}",
+                f"warning: with no alignment, phones are neither learnt nor scored for "
+                f"{counted(len(unaligned), 'take')}: {' '.join(unaligned[:MOST_SHOWN])}",
                 file=sys.stderr,
             )
         if "video" in self._streams:
             sheet = self.folder / "mouths.png"
-            write_contact_sheet(sheet, {record.id: self.dump.path(record) for record in kept})
+            takes = {record.id: self.dump.path(record) for record in kept}
+            with updating(self.folder) as drafts:
+                write_contact_sheet(drafts / sheet.name, takes)
             print(f"Check the mouth crops before training: {sheet}")
         return kept
 

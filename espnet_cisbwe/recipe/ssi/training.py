@@ -20,6 +20,8 @@ from espnet_cisbwe.recipe.ssi.data import DumpedTake, SSIDump, SSIFilter
 from espnet_cisbwe.recipe.stage import ParallelStage
 from espnet_cisbwe.recipe.statistics import Statistics
 from espnet_cisbwe.recipe.training import Train
+from espnet_cisbwe.recipe.updating import updating
+from espnet_cisbwe.wording import counted
 
 _DEFAULT_VOCABULARY_SIZE = 100
 # Besides the characters, sentencepiece needs room for the blank, the unknown and the space.
@@ -123,12 +125,13 @@ class SSIStatistics(
             commonest_phone=int(phone_counts.argmax()),
             units=[] if aligned else self._learn_units(),
         )
-        write_json(self.statistics_file, asdict(statistics))
+        with updating(self.folder) as drafts:
+            write_json(drafts / self.statistics_file.name, asdict(statistics))
         for name in self.run.sets:
             records = self._kept(name)
             self.write_shapes(name, {record.id: record.frames for record in records})
             silent = sum(record.silent for record in records)
-            print(f"{name}: {len(records)} takes, {silent} of them silent")
+            print(f"{name}: {counted(len(records), 'take')}, {silent} silent")
         return statistics
 
     def read_result(self, stored: Any) -> TrainingStatistics:
@@ -152,7 +155,9 @@ class SSIStatistics(
             for record in self._kept(name):
                 units = pieces.encode(normalise(record.text or "", None))
                 table[record.id] = " ".join(map(str, units))
-            write_table(self.units_file(name), table)
+            path = self.units_file(name)
+            with updating(path.parent) as drafts:
+                write_table(drafts / path.name, table)
         return [pieces.id_to_piece(unit) for unit in range(len(pieces))]
 
 
