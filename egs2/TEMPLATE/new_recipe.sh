@@ -1,7 +1,9 @@
 #!/usr/bin/env bash
-# Links a new recipe to the template, and starts its run.sh and local/data.sh.
+# Makes a recipe's folder: new_recipe.sh TASK egs2/CORPUS/TASK1
+# It links the template's scripts, and writes a first run.sh and local/data.sh.
 set -euo pipefail
-task=$1 recipe=${2:-}
+task=$1
+recipe=${2:-}
 egs2=$(CDPATH='' cd "$(dirname "$0")/.." && pwd)
 recipe=${recipe%/}
 if [[ ! $(dirname "$(dirname "$recipe")") -ef $egs2 ]]; then

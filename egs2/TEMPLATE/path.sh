@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Sets MAIN_ROOT, and puts Python on the PATH: that of an active environment if it has
-# this package, and otherwise the project's own.
+# Sets MAIN_ROOT, and puts Python on the PATH. An active environment is used if it has this
+# package. Otherwise the project's own environment is used, and built if need be.
 MAIN_ROOT=$(CDPATH='' cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../.." && pwd)
 export MAIN_ROOT
 
@@ -10,6 +10,7 @@ if ! python -I -c 'import espnet_cisbwe' 2>/dev/null; then
 fi
 export PATH=$MAIN_ROOT/tools:$PATH PYTHONUTF8=1
 
-# Training frees and allocates the same large tensors at every step: have glibc keep them.
+# Training frees and allocates the same large tensors at every step. These make glibc keep
+# that memory, instead of returning it to the system each time.
 export MALLOC_MMAP_THRESHOLD_=${MALLOC_MMAP_THRESHOLD_:-1000000000}
 export MALLOC_TRIM_THRESHOLD_=${MALLOC_TRIM_THRESHOLD_:-2000000000}

@@ -1,7 +1,6 @@
 """Stage 2: converting every utterance into the form that training reads."""
 
 import contextlib
-import dataclasses
 import io
 import pkgutil
 import shutil
@@ -14,11 +13,20 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import write_config
 from espnet_cisbwe.io.files import file_name, read_json
 from espnet_cisbwe.io.locks import locked
-from espnet_cisbwe.recipe import dump_index, format1
-from espnet_cisbwe.recipe.dump_index import Entry, Signatures, missing_source, source_states
+from espnet_cisbwe.recipe import format1
+from espnet_cisbwe.recipe.dumped_set import (
+    DumpedSet,
+    Entry,
+    Signatures,
+    note_reader,
+    read_entry,
+    read_index,
+    read_record,
+)
 from espnet_cisbwe.recipe.fingerprints import fingerprint
 from espnet_cisbwe.recipe.launching import Launcher
-from espnet_cisbwe.recipe.records import Dumped, DumpedT, Record, Rejected, in_set
+from espnet_cisbwe.recipe.records import DumpedT, Record, Rejected, in_set
+from espnet_cisbwe.recipe.sources import missing_source, source_states
 from espnet_cisbwe.recipe.stage import ParallelStage
 
 # With more utterances than this, the dump takes far longer than loading ESPnet does.
@@ -96,14 +104,14 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
     def result(self) -> list[DumpedT | Rejected]:
         records = []
         for name, utterances in self.listed.items():
-            index = self._indexes[name]
-            if not index:
+            entries = self._sets[name].entries
+            if not entries:
                 raise self.unfinished_error()
-            if len(index) != len(utterances):
+            if len(entries) != len(utterances):
                 raise self.stale_error()
             for utterance in utterances:
                 entry = self._valid_entry(name, utterance)
-                if entry is None or entry != _relabelled(entry, utterance):
+                if entry is None or entry != entry.relabelled(utterance.speaker, utterance.text):
                     raise self.stale_error()
                 records.append(entry.record)
         return records
@@ -114,20 +122,19 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
 
     def entry(self, record: Record) -> Entry[DumpedT]:
         """Return all that the dump knows about an utterance."""
-        return self._indexes[record.set][record.id]
+        return self._sets[record.set].entries[record.id]
 
     def note_reader(self, lock_file: Path, sets: Sequence[str]) -> None:
         """Keep the files of these sets from being replaced whenever `lock_file` is held."""
-        dump_index.note_reader(self.folder, lock_file, sets)
+        note_reader(self.folder, lock_file, sets)
 
     def execute(self, launcher: Launcher) -> None:
-        sets = list(self.listed)  # Bad data directories are refused before any folder is made.
+        _ = self.listed  # Bad data directories are refused before any folder is made.
         with locked(self.lock_file):
             self.announce()
             try:
                 self.begin()
-                converted = self.gather_parts(launcher)
-                self._update_sets(sets, converted)
+                self._update_sets(self.gather_parts(launcher))
             finally:
                 shutil.rmtree(self._drafts, ignore_errors=True)
 
@@ -151,20 +158,18 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
                 yield Entry(dumped, origin, states, signatures)
 
     def read_part(self, stored: Any) -> Entry[DumpedT]:
-        return dump_index.read_entry(stored, self.record_type)
-
-    # What the dump holds now.
+        return read_entry(stored, self.record_type)
 
     @cached_property
-    def _indexes(self) -> dict[str, dict[str, Entry[DumpedT]]]:
-        """The entries of each set by id. A set that has not been dumped has none."""
-        indexes = {}
+    def _sets(self) -> dict[str, DumpedSet[DumpedT]]:
+        """What the dump holds of each set, before this run has changed anything."""
+        sets = {}
         for name in self.listed:
-            if dump_index.has_index(self.folder / name):
-                indexes[name] = dump_index.read_index(self.folder / name, self.record_type)
-            else:
-                indexes[name] = self._format1_index(name)
-        return indexes
+            entries = read_index(self.folder / name, self.record_type)
+            if entries is None:
+                entries = self._format1_index(name)
+            sets[name] = DumpedSet(self.folder / name, entries, self.path)
+        return sets
 
     def _format1_index(self, name: str) -> dict[str, Entry[DumpedT]]:
         """Make a set's index out of the stamp that format 1 wrote for the whole dump."""
@@ -188,22 +193,21 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
         if not (inputs and self.stamp.exists()):
             return [], False
         stored = read_json(self.stamp)
-        records = [dump_index.read_record(fields, self.record_type) for fields in stored["result"]]
+        records = [read_record(fields, self.record_type) for fields in stored["result"]]
         listed = {record.set: self.listed.get(record.set, []) for record in records}
         return records, stored["inputs"] == inputs.fingerprint(listed, self.sources)
 
     def _valid_entry(self, name: str, utterance: ListedT) -> Entry[DumpedT] | None:
         """Return the utterance's entry, unless it has none or has changed since it was dumped."""
-        entry = self._indexes[name].get(utterance.id)
+        entry = self._sets[name].entries.get(utterance.id)
         if entry is None:
             return None
         origin = fingerprint(self.origin(utterance))
         return entry if entry.is_made_from(origin, source_states(self.sources(utterance))) else None
 
-    # What has to be converted.
-
     @cached_property
     def _pending(self) -> list[tuple[str, ListedT]]:
+        """The utterances that must be converted, each with the name of its set."""
         return [
             (name, utterance)
             for name, utterances in self.listed.items()
@@ -220,97 +224,45 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
             # The cause may have lain elsewhere, such as in a program that was not installed.
             return not missing_source(sources)
         # Only running it can show whether a command that names no file now gives other audio.
-        is_opaque = not entry.file_states and not missing_source(sources)
-        return is_opaque or not self.path(entry.record).exists()
+        names_no_file = not entry.file_states and not missing_source(sources)
+        return names_no_file or not self._sets[name].has_file(utterance.id)
 
-    # Putting the drafts in place.
-
-    def _update_sets(self, sets: Sequence[str], converted: Sequence[Entry[DumpedT]]) -> None:
-        """Bring every set up to date, or change none if any would lose by it."""
+    def _update_sets(self, converted: Sequence[Entry[DumpedT]]) -> None:
+        """Bring every set up to date, or change none if any of them refuses."""
         fresh = {(entry.record.set, entry.record.id): entry for entry in converted}
         if list(fresh) != [(name, utterance.id) for name, utterance in self.items()]:
             raise self.changed_error()
-        new_indexes = {}
-        for name in sets:
-            new_indexes[name] = {
-                utterance.id: self._new_entry(name, utterance, fresh.get((name, utterance.id)))
-                for utterance in self.listed[name]
+        new_entries = {}
+        for name, utterances in self.listed.items():
+            new_entries[name] = {
+                utterance.id: self._choose_entry(name, utterance, fresh.get((name, utterance.id)))
+                for utterance in utterances
             }
-            self._check_replacement(name, new_indexes[name])
-        for name in sets:
-            self._replace_set(name, new_indexes[name])
+            self._sets[name].check_replacement(new_entries[name])
+        for name, entries in new_entries.items():
+            self._sets[name].replace(entries, self._draft_path)
 
-    def _new_entry(
+    def _choose_entry(
         self, name: str, utterance: ListedT, fresh: Entry[DumpedT] | None
     ) -> Entry[DumpedT]:
-        """Choose between an utterance's earlier entry and the one just made, if any."""
-        earlier = self._indexes[name].get(utterance.id)
-        if fresh is None:
-            assert earlier is not None
-            return _relabelled(earlier, utterance)
-        if isinstance(fresh.record, Rejected) and earlier and self._has_file(earlier):
-            if self._valid_entry(name, utterance):
-                return _relabelled(earlier, utterance)
-            missing = missing_source(self.sources(utterance))
-            if missing:
-                raise InputError(
-                    f"{fresh.record.label} must be dumped again, but {missing} does not exist; "
-                    f"{self.folder} is left as it was"
-                )
-        return fresh
+        """Return the entry that was just made, unless there is none or it would lose good data."""
+        dumped_set = self._sets[name]
+        if fresh is not None:
+            would_lose = isinstance(fresh.record, Rejected) and dumped_set.has_file(utterance.id)
+            if not would_lose:
+                return fresh
+            if not self._valid_entry(name, utterance):
+                self._require_sources(fresh.record, utterance)
+                return fresh
+        return dumped_set.entries[utterance.id].relabelled(utterance.speaker, utterance.text)
 
-    def _check_replacement(self, name: str, index: dict[str, Entry[DumpedT]]) -> None:
-        """Refuse to replace a set with nothing, or to change files that a job is reading."""
-        outdated = self._outdated_entries(name, index)
-        if not outdated:
-            return
-        rejected = [entry.record for entry in index.values() if isinstance(entry.record, Rejected)]
-        if len(rejected) == len(index):
+    def _require_sources(self, record: Record, utterance: ListedT) -> None:
+        missing = missing_source(self.sources(utterance))
+        if missing:
             raise InputError(
-                f"nothing in {name} could be dumped, so {self.folder} is left as it was; "
-                f"{rejected[0].label}: {rejected[0].problem}"
+                f"{record.label} must be dumped again, but {missing} does not exist; "
+                f"{self.folder} is left as it was"
             )
-        reader = dump_index.active_reader(self.folder, name)
-        if reader:
-            raise InputError(
-                f"{name} has changed, but {reader} is reading {self.folder / name}; "
-                "wait for that job to end, or choose another --dumpdir"
-            )
-
-    def _replace_set(self, name: str, index: dict[str, Entry[DumpedT]]) -> None:
-        """Move a set's drafts into the dump, delete what is outdated, and write the new index."""
-        folder = self.folder / name
-        earlier = self._indexes[name]
-        outdated = self._outdated_entries(name, index)
-        if outdated:
-            # If a kill comes between here and the end, the index must not vouch for these files.
-            dump_index.write_index(folder, (earlier[key] for key in earlier if key not in outdated))
-        for key, entry in outdated.items():
-            if key not in index or isinstance(index[key].record, Rejected):
-                self.path(entry.record).unlink(missing_ok=True)
-        for key, entry in index.items():
-            is_in_place = key in earlier and key not in outdated and self._has_file(earlier[key])
-            if isinstance(entry.record, Dumped) and not is_in_place:
-                path = self.path(entry.record)
-                path.parent.mkdir(parents=True, exist_ok=True)
-                self._draft_path(entry.record).replace(path)
-        if index != earlier or not dump_index.has_index(folder):
-            dump_index.write_index(folder, index.values())
-
-    def _outdated_entries(
-        self, name: str, index: dict[str, Entry[DumpedT]]
-    ) -> dict[str, Entry[DumpedT]]:
-        """Return the earlier entries of a set whose files the new `index` replaces or omits."""
-        outdated = {}
-        for key, entry in self._indexes[name].items():
-            if isinstance(entry.record, Dumped):
-                successor = index[key].record if key in index else None
-                if not isinstance(successor, Dumped) or successor.content != entry.record.content:
-                    outdated[key] = entry
-        return outdated
-
-    def _has_file(self, entry: Entry[DumpedT]) -> bool:
-        return isinstance(entry.record, Dumped) and self.path(entry.record).exists()
 
     @property
     def _drafts(self) -> Path:
@@ -330,9 +282,3 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             parser = pkgutil.resolve_name(self.run.task.espnet_task).get_parser()
             parser.parse_args(["--config", str(config_file)])
-
-
-def _relabelled(entry: Entry[DumpedT], utterance: Listed) -> Entry[DumpedT]:
-    """Return `entry` with the utterance's present speaker and text, which shape no file."""
-    record = dataclasses.replace(entry.record, speaker=utterance.speaker, text=utterance.text)
-    return dataclasses.replace(entry, record=record)

@@ -20,7 +20,8 @@ from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.kaldi import Utterance, read_data_dir
 from espnet_cisbwe.recipe import format1
-from espnet_cisbwe.recipe.dumping import Dump, Signatures
+from espnet_cisbwe.recipe.dumped_set import Signatures
+from espnet_cisbwe.recipe.dumping import Dump
 from espnet_cisbwe.recipe.filtering import Filter
 from espnet_cisbwe.recipe.leaks import Stretch, overlapping_stretches
 from espnet_cisbwe.recipe.records import Dumped, Record, Rejected

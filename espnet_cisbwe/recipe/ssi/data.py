@@ -17,7 +17,8 @@ from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.files import atomic_path
 from espnet_cisbwe.io.video import ArrayVideo, open_video
 from espnet_cisbwe.recipe import format1
-from espnet_cisbwe.recipe.dumping import Dump, Signatures
+from espnet_cisbwe.recipe.dumped_set import Signatures
+from espnet_cisbwe.recipe.dumping import Dump
 from espnet_cisbwe.recipe.filtering import MOST_SHOWN, Filter
 from espnet_cisbwe.recipe.launching import Launcher
 from espnet_cisbwe.recipe.records import Dumped, Record
