@@ -1,6 +1,5 @@
 import json
 import os
-import random
 import shutil
 import signal
 import subprocess
@@ -35,7 +34,8 @@ def results(folder):
 
 
 def test_the_model_learns_against_all_four_critics(folder):
-    scores, log = results(folder)["test"], (folder / "exp/bwe_t/train.log").read_text()
+    scores = results(folder)["test"]
+    log = (folder / "exp/bwe_t/train.log").read_text()
     assert set(scores["output"]) == {"lsd", "pesq", "stoi", "si_sdr", "si_snr"}
     assert scores["output"]["lsd"] < 0.45 * scores["input"]["lsd"]
     assert all(f"{name}_critic" in log for name in ("mrld", "msdfa", "mrad", "mrpd"))
@@ -51,14 +51,11 @@ def test_the_archive_stands_alone(folder, speech, tmp_path):
         assert config["format_version"] == 2 and str(folder.parent) not in str(config)
         packed.extractall(tmp_path)
     call = resample(speech, 16000, 4000)
-    outputs = (
-        BandwidthExtender.from_pretrained(m)(call, 4000) for m in (archive, folder / "exp/bwe_t")
-    )
-    assert np.array_equal(*outputs)
-    assert (
-        BWETask.build_model_from_file(tmp_path / "config.yaml", tmp_path / "model.pth")[0].fs
-        == 16000
-    )
+    from_archive = BandwidthExtender.from_pretrained(archive)(call, 4000)
+    from_experiment = BandwidthExtender.from_pretrained(folder / "exp/bwe_t")(call, 4000)
+    assert np.array_equal(from_archive, from_experiment)
+    model, _ = BWETask.build_model_from_file(tmp_path / "config.yaml", tmp_path / "model.pth")
+    assert model.fs == 16000
 
 
 def test_running_again_with_other_jobs_changes_nothing(folder):
@@ -110,42 +107,96 @@ def test_a_read_only_folder_is_one_line(folder, tmp_path):
 
 def test_stage_1_never_overwrites_a_data_directory_made_by_hand(tmp_path):
     (tmp_path / "data/valid").mkdir(parents=True)
-    (scp := tmp_path / "data/valid/wav.scp").write_text("mine mine.wav\n")
+    scp = tmp_path / "data/valid/wav.scp"
+    scp.write_text("mine mine.wav\n")
     assert "--stage 2" in only_error(run_recipe(tmp_path, succeeds=False).stderr)
     assert scp.read_text() == "mine mine.wav\n" and not (tmp_path / "data/train").exists()
 
 
 def test_a_mistyped_frequency_is_named(folder, tmp_path):
-    (config := tmp_path / "typo.yaml").write_text(
+    config = tmp_path / "typo.yaml"
+    config.write_text(
         f"base: {ROOT / 'conf/bwe/mini.yaml'}\nlosses: {{overshoot: {{2000: 9, 8k: 1}}}}\n"
     )
     done = run_recipe(folder, "--stage", 5, "--train_config", config, succeeds=False)
     assert "overshoot is {2000: 9, '8k': 1}" in only_error(done.stderr)
 
 
-@pytest.mark.parametrize("stage", [2, 3, 4, 6, 7, 8])
-def test_a_killed_stage_is_finished_by_the_same_command(stage, folder, tmp_path):
-    shutil.copytree(folder / "exp", tmp_path / "exp", symlinks=True)
+# Every file is written under another name and then renamed. As sitecustomize.py, this kills the
+# whole recipe just before the first rename to a path that matches KILL_AT.
+KILLER = """
+import fnmatch, os, signal, sys
+
+def kill_before_rename(event, arguments):
+    if event == "os.rename" and fnmatch.fnmatch(str(arguments[1]), os.environ["KILL_AT"]):
+        os.killpg(0, signal.SIGKILL)
+
+sys.addaudithook(kill_before_rename)
+"""
+
+
+@pytest.fixture(scope="module")
+def killer(tmp_path_factory):
+    """A PYTHONPATH under which every Python process runs `KILLER` first."""
+    path = tmp_path_factory.mktemp("killer")
+    (path / "sitecustomize.py").write_text(KILLER)
+    return os.pathsep.join(filter(None, [str(path), os.environ.get("PYTHONPATH")]))
+
+
+def products(root, pattern):
+    """Return the content of the matching files, without the part of any path that names `root`."""
+    files = [path for path in root.glob(pattern) if path.is_file()]
+    visible = [path for path in files if not path.name.startswith(".")]
+    return {path.relative_to(root): path.read_bytes().replace(bytes(root), b"") for path in visible}
+
+
+@pytest.mark.parametrize(
+    ("stage", "kill_at", "made"),
+    [
+        (2, "*/.drafts/valid/audio/*", "dump/*/*/audio/*"),
+        (2, "*/bwe_16000/valid/audio/*", "dump/*/*/audio/*"),
+        (3, "*/valid/utt2rms", "dump/*/[tv]*/*"),
+        (4, "*/valid/shape", "exp/stats_*/*/shape"),
+        (6, "*/test/output/*", "exp/bwe_t/decode/test/*/*"),
+        (7, "*/results.json", "exp/bwe_t/results.json"),
+        (8, "*/bwe_t.zip", "exp/bwe_t/*.zip"),
+    ],
+)
+def test_a_killed_stage_is_finished_by_the_same_command(
+    stage, kill_at, made, folder, killer, tmp_path
+):
     options = [*QUICK, "--datadir", folder / "data", "--nj", 2]
     if stage > 2:
         run_recipe(tmp_path, *options, "--stage", 2, "--stop_stage", min(stage - 1, 4))
+    if stage > 5:
+        shutil.copytree(folder / "exp/bwe_t", tmp_path / "exp/bwe_t", symlinks=True)
+    # Nothing that the stage makes may be there already.
+    for path in products(tmp_path, made):
+        (tmp_path / path).unlink()
+    expected = products(folder, made)
+    assert expected
+
     options += ["--stage", stage, "--stop_stage", stage]
-    process = subprocess.Popen(
-        recipe_command(tmp_path, *options), stdout=subprocess.PIPE, start_new_session=True
-    )
-    process.stdout.readline()  # The stage has begun.
-    time.sleep(random.Random(stage).uniform(0, 0.4 if stage < 5 else 2))
-    os.killpg(process.pid, signal.SIGKILL)
-    process.communicate()
-    run_recipe(tmp_path, *options, "--stop_stage", 4 if stage < 5 else max(stage, 7))
-    assert results(tmp_path)["test"]["output"] == pytest.approx(
-        results(folder)["test"]["output"], abs=1e-3
-    )
-    for name in "utt2rms", "utt2num_samples":
-        assert (
-            len({(f / "dump/bwe_16000/train" / name).read_text() for f in (folder, tmp_path)}) == 1
-        )
-    assert zipfile.ZipFile(tmp_path / "exp/bwe_t/bwe_t.zip").testzip() is None
+    environment = os.environ | {"PYTHONPATH": killer, "KILL_AT": kill_at}
+    command = recipe_command(tmp_path, *options)
+    killed = subprocess.run(command, env=environment, start_new_session=True)
+    assert killed.returncode == -signal.SIGKILL
+    assert products(tmp_path, made).keys() < expected.keys()
+
+    run_recipe(tmp_path, *options)
+    found = products(tmp_path, made)
+    assert found.keys() == expected.keys()
+    if stage <= 4:
+        assert found == expected
+    elif stage == 6:
+        for path in expected:
+            audio = soundfile.read(tmp_path / path)[0]
+            np.testing.assert_allclose(audio, soundfile.read(folder / path)[0], atol=1e-3)
+    elif stage == 7:
+        scores = results(tmp_path)["test"]["output"]
+        assert scores == pytest.approx(results(folder)["test"]["output"], abs=1e-3)
+    else:
+        assert zipfile.ZipFile(tmp_path / "exp/bwe_t/bwe_t.zip").testzip() is None
 
 
 def test_a_kill_while_a_checkpoint_is_written_costs_one_epoch(folder):
@@ -155,13 +206,13 @@ def test_a_kill_while_a_checkpoint_is_written_costs_one_epoch(folder):
     while not (whole.exists() and whole.stat().st_size) and process.poll() is None:
         time.sleep(0.02)
     os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+    assert process.wait() == -signal.SIGKILL
+    assert not whole.with_name("2epoch.pth").exists()
     os.truncate(whole.with_name("checkpoint.pth"), 1000)
     run_recipe(folder, *options)
     assert whole.with_name("train.log").read_text().count("1/2epoch started") == 1
-    resumed, unbroken = (
-        torch.load(folder / f"exp/bwe_{tag}/2epoch.pth") for tag in ("killed", "t")
-    )
+    resumed = torch.load(folder / "exp/bwe_killed/2epoch.pth")
+    unbroken = torch.load(folder / "exp/bwe_t/2epoch.pth")
     torch.testing.assert_close(resumed, unbroken)
 
 
@@ -196,38 +247,23 @@ def test_mistakes_stop_at_once_with_one_line(options, cause, tmp_path):
 
 def test_a_failed_job_shows_the_end_of_its_log(tmp_path):
     job = ["bash", "-c", "echo last words $0; exit $(($0 - 1))", "JOB"]
-    done = run(
-        ROOT / "tools/run_jobs.py",
-        "--mem",
-        "1G",
-        "JOB=1:2",
-        tmp_path / "JOB.log",
-        *job,
-        succeeds=False,
-    )
+    launcher = [ROOT / "tools/run_jobs.py", "--mem", "1G"]
+    done = run(*launcher, "JOB=1:2", tmp_path / "JOB.log", *job, succeeds=False)
     assert done.stderr.startswith("last words 2\nerror:") and "2.log" in done.stderr
 
 
 def test_own_audio_fine_tunes_the_bundled_model(tmp_path):
     for path in sorted(SPEECH.glob("*.flac"))[::4]:
-        (speaker := tmp_path / "audio" / f"{path.stem[:4]} é").mkdir(parents=True, exist_ok=True)
+        speaker = tmp_path / "audio" / f"{path.stem[:4]} é"
+        speaker.mkdir(parents=True, exist_ok=True)
         soundfile.write(speaker / f"{path.stem[-2:]}.MP3", *soundfile.read(path))
         (speaker / "broken.wav").write_text("not audio")
-    options = [
-        "--recipe",
-        "own_audio/bwe1",
-        "--init_model",
-        "bundled",
-        "--metrics",
-        "lsd",
-        "--tag",
-        "t",
-    ]
+    options = ["--recipe", "own_audio/bwe1", "--init_model", "bundled"]
+    options += ["--metrics", "lsd", "--tag", "t"]
     options += ["--train_args", "--max_epoch 1 --num_iters_per_epoch 2 --batch_size 2"]
     done = run_recipe(tmp_path, *options, "--stop_stage", 7, OWN_AUDIO=tmp_path / "audio")
     assert done.stderr.count("broken.wav cannot be read") == 3
     bandwidths = read_table(tmp_path / "dump/bwe_48000/train/utt2bandwidth").values()
     assert all(6000 < int(value) < 8000 for value in bandwidths)
-    assert (
-        results(tmp_path)["test"]["output"]["lsd"] < 0.5 * results(tmp_path)["test"]["input"]["lsd"]
-    )
+    scores = results(tmp_path)["test"]
+    assert scores["output"]["lsd"] < 0.5 * scores["input"]["lsd"]

@@ -106,22 +106,14 @@ def test_emg_in_another_unit_is_refused(take, synthesizer):
 
 def test_stage_6_with_a_hiftnet_checkpoint(folder, take, shared, tmp_path):
     shutil.copytree(folder / "exp", tmp_path / "exp", symlinks=True)
-    options = [
-        *QUICK,
-        "--expdir",
-        tmp_path / "exp",
-        "--stage",
-        6,
-        "--stop_stage",
-        6,
-        "--vocoder",
-        "hiftnet",
-    ]
+    options = [*QUICK, "--expdir", tmp_path / "exp", "--vocoder", "hiftnet"]
+    options += ["--stage", 6, "--stop_stage", 6]
     done = run_recipe(folder, *options, succeeds=False, HF_HUB_OFFLINE=1, HF_HOME=tmp_path)
     assert "--vocoder griffin_lim" in only_error(done.stderr)
     run_recipe(folder, *options, "--vocoder_file", write_hiftnet(shared, tmp_path) / "g_00000002")
     name = f"exp/ssi_t/decode/test_silent/output/{take.name}.wav"
-    found, other = (soundfile.read(parent / name)[0] for parent in (tmp_path, folder))
+    found = soundfile.read(tmp_path / name)[0]
+    other = soundfile.read(folder / name)[0]
     assert found.shape == other.shape and found.any() and not np.allclose(found, other)
 
 
@@ -150,14 +142,8 @@ def test_every_fault_is_named_before_training(folder, tmp_path):
     causes |= {"silent_007": "no voiced take", "voiced_008": "no alignment"}
     causes |= {"voiced_009": "in the same unit"}
 
-    options = [
-        "--recipe",
-        "ressint/ssi1",
-        "--train_config",
-        "conf/ssi/mini.yaml",
-        "--stop_stage",
-        3,
-    ]
+    options = ["--recipe", "ressint/ssi1", "--train_config", "conf/ssi/mini.yaml"]
+    options += ["--stop_stage", 3]
     lines = run_recipe(tmp_path, *options, RESSINT=corpus).stderr.splitlines()
     for key, cause in causes.items():
         assert any(key in line and cause in line for line in lines), key
