@@ -281,4 +281,9 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
         # ESPnet prints as it loads.
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             parser = pkgutil.resolve_name(self.run.task.espnet_task).get_parser()
-            parser.parse_args(["--config", str(config_file)])
+            try:
+                parser.parse_args(["--config", str(config_file)])
+            except InputError as error:
+                # The draft is about to be deleted, so name what the user wrote.
+                written = f"{self.run.config_path} or --train_args"
+                raise InputError(str(error).replace(str(config_file), written)) from None

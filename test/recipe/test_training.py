@@ -14,9 +14,11 @@ import pytest
 import torch
 import yaml
 
+from espnet_cisbwe.bin.stage import parse_run
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import read_config, with_overrides, write_config
 from espnet_cisbwe.io.locks import TRAINER_LOCK, locked
+from espnet_cisbwe.recipe import dumping
 from espnet_cisbwe.tasks.bwe import BWETask
 from support import ROOT, only_error, run
 
@@ -142,3 +144,10 @@ def test_more_epochs_stretch_a_cosine_schedule():
     assert rates == pytest.approx([0.005 * (1 + math.cos(math.pi * n / 4)) for n in range(4)])
     saved = yaml.safe_load(Path("exp/bwe_new/config.yaml").read_text())
     assert saved["scheduler_conf"]["T_max"] == 4
+
+
+def test_a_long_dump_does_not_start_with_a_misspelt_key(monkeypatch):
+    monkeypatch.setattr(dumping, "_MANY_UTTERANCES", 2)
+    options = "--recipe_dir new --datadir bwe --train_config bwe.yaml --train_args=--max_epohc=2"
+    with pytest.raises(InputError, match=r"^bwe\.yaml or --train_args: unknown key max_epohc"):
+        parse_run("bwe", options.split()).stage(dumping.Dump).begin()
