@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from espnet_cisbwe.command.overwriting import refuse_replacing, refuse_writing_to_inputs
-from espnet_cisbwe.command.provenance import output_mark
 from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError, import_extra
 from espnet_cisbwe.io.marks import is_our_output, marked_path
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
+from espnet_cisbwe.io.provenance import output_mark
 
 
 def build_parser() -> Parser:

@@ -12,13 +12,13 @@ from espnet_cisbwe.command.extension import ConfiguredExtender, ExtensionSetting
 from espnet_cisbwe.command.grouping import make_groups
 from espnet_cisbwe.command.options import FileOptions
 from espnet_cisbwe.command.plan import plan_audio
-from espnet_cisbwe.command.provenance import SYNTHETIC_BAND, output_mark
 from espnet_cisbwe.dsp.resample import resample, resampled_length
 from espnet_cisbwe.inference.engine import available_threads
 from espnet_cisbwe.io.audio import Audio, open_audio
 from espnet_cisbwe.io.audio_output import write_blocks
 from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.model_files import ModelFiles
+from espnet_cisbwe.io.provenance import SYNTHETIC_BAND, output_mark
 
 # An exported graph is too small to keep more threads than this busy.
 _MOST_THREADS_PER_FILE = 4

@@ -13,7 +13,6 @@ from espnet_cisbwe.command.conversions import (
 )
 from espnet_cisbwe.command.options import FileOptions
 from espnet_cisbwe.command.plan import Plan, count_passed_over, plan_table
-from espnet_cisbwe.command.provenance import SYNTHETIC_SPEECH, output_mark
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
 from espnet_cisbwe.io.audio_output import write_blocks
@@ -21,6 +20,7 @@ from espnet_cisbwe.io.emg import find_emg
 from espnet_cisbwe.io.files import find_files
 from espnet_cisbwe.io.kaldi import read_scp
 from espnet_cisbwe.io.model_files import ModelFiles
+from espnet_cisbwe.io.provenance import SYNTHETIC_SPEECH, output_mark
 from espnet_cisbwe.io.video import VIDEO_SUFFIXES
 from espnet_cisbwe.ssi.streams import STREAMS, Preparation, encoded_streams
 

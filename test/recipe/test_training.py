@@ -11,6 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import soundfile
 import torch
 import yaml
 
@@ -50,7 +51,8 @@ def test_an_old_experiment_resumes_without_its_corpus(task, overrides, first):
     log = Path(f"exp/{task}_t/train.log").read_text()
     assert "2/2epoch started" in log
     assert "1/2epoch started" not in log
-    assert Path(f"exp/{task}_t/decode/test/output/c.wav").exists()
+    comment = soundfile.SoundFile(f"exp/{task}_t/decode/test/output/c.wav").comment
+    assert "is synthetic" in comment and f"model {task}_t" in comment
     assert sorted(Path("dump").iterdir()) == dumps
 
 

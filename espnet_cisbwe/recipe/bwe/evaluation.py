@@ -10,6 +10,9 @@ from espnet_cisbwe.bwe.examples import Channel, fixed_rng
 from espnet_cisbwe.inference.extender import BandwidthExtender
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio
+from espnet_cisbwe.io.marks import make_mark
+from espnet_cisbwe.io.model_files import find_model
+from espnet_cisbwe.io.provenance import SYNTHETIC_BAND, describe_model
 from espnet_cisbwe.metrics.extension import METRICS, ExtensionScorer
 from espnet_cisbwe.metrics.scores import Scores
 from espnet_cisbwe.metrics.signal import LEVEL_DEFINITION, LSD_DEFINITION
@@ -33,7 +36,9 @@ class BWEInfer(Infer[DumpedAudio, ExtendedAudio]):
     systems = ("input", "output")
 
     def work(self, items: Sequence[DumpedAudio]) -> Iterator[ExtendedAudio]:
-        extender = BandwidthExtender.from_pretrained(self.checkpoint, self.run.device)
+        model = find_model(self.checkpoint)
+        extender = BandwidthExtender.from_pretrained(model, self.run.device)
+        settings = {"model": describe_model(model), "fs": extender.fs}
         channel = Channel(full_config(self.run), train=False)
         dump = self.run.stage(BWEDump)
         for record in items:
@@ -41,7 +46,8 @@ class BWEInfer(Infer[DumpedAudio, ExtendedAudio]):
             narrow, cutoff = channel(wave, record.rms, record.bandwidth, fixed_rng(record.id))
             write_audio(self.path(record, "input"), narrow, extender.fs)
             extended = extender(narrow, extender.fs, cutoff)
-            write_audio(self.path(record, "output"), extended, extender.fs)
+            mark = make_mark(SYNTHETIC_BAND, settings | {"cutoff": round(cutoff)})
+            write_audio(self.path(record, "output"), extended, extender.fs, mark=mark)
             yield ExtendedAudio(**vars(record), cutoff=round(cutoff))
 
 

@@ -11,6 +11,9 @@ from safetensors.numpy import load_file
 
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio, write_blocks
+from espnet_cisbwe.io.marks import make_mark
+from espnet_cisbwe.io.model_files import find_model
+from espnet_cisbwe.io.provenance import SYNTHETIC_SPEECH, VOCODED_SPEECH, output_mark
 from espnet_cisbwe.metrics import spectrogram
 from espnet_cisbwe.metrics.scores import Measurement, Scores, attempt
 from espnet_cisbwe.metrics.text import transcript_scores
@@ -80,9 +83,15 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
         from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
 
         options = self.run.options
+        model = find_model(self.checkpoint)
         synthesizer = SilentSpeechSynthesizer.from_pretrained(
-            self.checkpoint, self.run.device, options.vocoder, options.vocoder_file
+            model, self.run.device, options.vocoder, options.vocoder_file
         )
+        fs = synthesizer.fs
+        vocoder_name = Path(options.vocoder_file).name if options.vocoder_file else None
+        settings = {"vocoder": options.vocoder, "vocoder_file": vocoder_name}
+        speech_mark = output_mark(SYNTHETIC_SPEECH, model, settings)
+        reference_mark = make_mark(VOCODED_SPEECH, settings)
         for record in items:
             take = load_file(self.run.stage(SSIDump).path(record))
             prepare = partial(_streams_during, take, synthesizer.network.preparation)
@@ -95,9 +104,9 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
             write_arrays(self.prediction_path(record), arrays)
 
             speech = synthesizer.speak(predicted.mel)
-            write_blocks(self.path(record, "output"), speech, synthesizer.fs, channels=1)
+            write_blocks(self.path(record, "output"), speech, fs, channels=1, mark=speech_mark)
             reference = synthesizer.vocoder(take["mel"])
-            write_audio(self.path(record, "vocoded_reference"), reference, synthesizer.fs)
+            write_audio(self.path(record, "vocoded_reference"), reference, fs, mark=reference_mark)
             yield SynthesisedTake(**vars(record), ctc_text=predicted.text, vocoder=options.vocoder)
 
 

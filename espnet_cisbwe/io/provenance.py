@@ -9,16 +9,22 @@ from espnet_cisbwe.io.model_files import ModelFiles
 
 SYNTHETIC_BAND = "the band above the input's own is synthetic"
 SYNTHETIC_SPEECH = "this speech is synthetic, made from EMG or lip video"
+VOCODED_SPEECH = "this speech is synthetic, made by a vocoder from a recording's mels"
 # As in git, this many digits of a hash are enough to tell two models apart.
 _DIGEST_DIGITS = 12
 
 
 def output_mark(statement: str, model: ModelFiles, settings: Mapping[str, object]) -> str:
     """Compose the mark of a model's outputs. They may be shared, so it holds no file's path."""
+    return make_mark(statement, {"model": describe_model(model), **settings})
+
+
+def describe_model(model: ModelFiles) -> str:
+    """Return a model's name and the digest of its weights, which takes reading them all."""
     file = model.graph if model.weights is None else model.weights
     assert file is not None
     digest = file_digest(file)[:_DIGEST_DIGITS]
-    return make_mark(statement, {"model": f"{_model_name(file)} (sha1 {digest})", **settings})
+    return f"{_model_name(file)} (sha1 {digest})"
 
 
 def _model_name(file: Path) -> str:
