@@ -11,6 +11,7 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
 from espnet_cisbwe.io.files import count_other_files, file_name
 from espnet_cisbwe.io.kaldi import read_scp, read_table
+from espnet_cisbwe.io.marks import has_mark
 
 # A function that lists the files below a folder that a model can read.
 Finder = Callable[[Path], list[Path]]
@@ -87,10 +88,23 @@ def outside_output(files: list[Path], folder: Path, output: Path) -> list[Path]:
     return [file for file in files if not file.is_relative_to(results)]
 
 
+def without_results(files: list[Path], folder: Path, output: Path) -> list[Path]:
+    """Drop what we wrote to an output folder below `folder`, but keep the user's files there."""
+    outside = set(outside_output(files, folder, output))
+    return [file for file in files if file in outside or not _is_result(file)]
+
+
 def by_suffix(counts: Counter[str]) -> str:
     """Describe counts of files by their suffix, commonest first: "2 .txt, 1 .xyz"."""
     ordered = sorted(counts, key=lambda suffix: (-counts[suffix], suffix))
     return ", ".join(f"{counts[suffix]} {suffix or 'without a suffix'}" for suffix in ordered)
+
+
+def _is_result(file: Path) -> bool:
+    try:
+        return file.is_file() and has_mark(file)
+    except OSError:
+        return False  # We could read it if we had written it.
 
 
 def _chosen_keys(table: Mapping[str, str], scp: Path, key_file: Path | None) -> list[str]:
@@ -123,7 +137,10 @@ def _search(folder: Path, output: Path, find: Finder) -> list[Path]:
     """List the inputs below a folder, of which there must be some."""
     if folder.resolve() == output.resolve():
         raise InputError(f"{output} is also the input; name another folder for the output")
-    files = outside_output(find(folder), folder, output)
+    found = find(folder)
+    files = outside_output(found, folder, output)
+    if found and not files:
+        raise InputError(f"all the inputs in {folder} lie in {output}; name another output")
     if not files:
         others = count_other_files(folder, suffixes=())
         held = f", only {by_suffix(others)}" if others else ""

@@ -11,6 +11,7 @@ from espnet_cisbwe.command.conversions import (
     conversions_of_paths,
     conversions_of_table,
     outside_output,
+    without_results,
 )
 from espnet_cisbwe.command.options import FileOptions
 from espnet_cisbwe.command.overwriting import (
@@ -24,7 +25,7 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
 from espnet_cisbwe.io.audio_output import output_format
 from espnet_cisbwe.io.entries import is_command
-from espnet_cisbwe.io.files import count_other_files, find_files
+from espnet_cisbwe.io.files import find_files, visible_files
 from espnet_cisbwe.io.kaldi import read_scp
 from espnet_cisbwe.io.marks import is_our_output
 from espnet_cisbwe.wording import counted
@@ -75,7 +76,7 @@ def plan_table(scp: Path, options: FileOptions, data_dir: Path | None = None) ->
     conversions = conversions_of_table(scp, options)
     tables = OutputTables(options.output, data_dir)
     # The rows that --key_file leaves out are still someone's inputs.
-    other_inputs = [scp, *read_scp(scp).values(), *tables.sources]
+    other_inputs: list[Path | str] = [scp, *read_scp(scp).values(), *tables.sources]
     plan = Plan(conversions, tables, other_inputs)
     if options.key_file:
         plan.other_inputs.append(options.key_file)
@@ -108,21 +109,24 @@ def plan_audio(options: FileOptions) -> Plan:
     if commands:
         plan.notes.append(f"running {counted(commands, 'command')} from {scps[0]}")
     if data_dir:
-        unlisted = _unlisted(_audio_in(data_dir, options.output), read_scp(scps[0]).values())
+        audio = without_results(find_files(data_dir, AUDIO_SUFFIXES), data_dir, options.output)
+        unlisted = _unlisted(audio, read_scp(scps[0]).values())
         plan.passed_over = Counter(path.suffix.lower() for path in unlisted)
     return plan
 
 
 def count_passed_over(options: FileOptions, read: Iterable[Path]) -> Counter[str]:
-    """Count, by suffix, the files in the input folders that are not among those `read`."""
+    """Count, by suffix, the files in the input folders that are not among those `read`.
+
+    An output folder that lies in an input folder is never read, so the user's own files in it
+    are counted too.
+    """
     read = set(read)
     passed_over: Counter[str] = Counter()
     for folder in set(filter(Path.is_dir, options.inputs)):
-        files = count_other_files(folder, suffixes=())
-        files -= Counter(path.suffix.lower() for path in read if path.is_relative_to(folder))
-        if options.output.resolve().is_relative_to(folder.resolve()):
-            files -= count_other_files(options.output, suffixes=())
-        passed_over += files
+        unread = [path for path in visible_files(folder) if path not in read]
+        for path in without_results(unread, folder, options.output):
+            passed_over[path.suffix.lower()] += 1
     return passed_over
 
 

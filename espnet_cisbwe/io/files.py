@@ -80,7 +80,7 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
     The case of a file's suffix does not matter. Hidden files and folders are left out.
     """
-    return sorted(path for path in _visible_files(folder) if path.suffix.lower() in suffixes)
+    return sorted(path for path in visible_files(folder) if path.suffix.lower() in suffixes)
 
 
 def count_other_files(folder: Path, suffixes: Collection[str]) -> Counter[str]:
@@ -88,11 +88,11 @@ def count_other_files(folder: Path, suffixes: Collection[str]) -> Counter[str]:
 
     Files without a suffix are counted under the empty string, and hidden ones not at all.
     """
-    found = (path.suffix.lower() for path in _visible_files(folder))
+    found = (path.suffix.lower() for path in visible_files(folder))
     return Counter(suffix for suffix in found if suffix not in suffixes)
 
 
-def _visible_files(folder: Path) -> Iterator[Path]:
+def visible_files(folder: Path) -> Iterator[Path]:
     """Walk through `folder`, following links unless they lead to a folder already seen."""
     visited = set()
     for parent, folders, names in os.walk(folder, followlinks=True):

@@ -54,6 +54,12 @@ def marked_path(path: Path, mark: str | None) -> Iterator[Path]:
             _fill_in_checksum(partial)
 
 
+def has_mark(path: Path) -> bool:
+    """Tell whether a file carries our mark, even if it has been edited since."""
+    with path.open("rb") as file:
+        return _MARK.search(file.read(_HEAD_BYTES)) is not None
+
+
 def is_our_output(path: Path) -> bool:
     """Tell whether a file carries our mark, and has not been changed since it was written."""
     with path.open("rb") as file:

@@ -39,6 +39,21 @@ def test_what_a_search_left_is_counted_by_suffix(folder, capsys):
         assert "left 3 other files unread (2 .xyz, 1 without a suffix)" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("is_data_dir", [False, True])
+def test_the_users_own_audio_in_the_output_folder_is_counted(is_data_dir, folder, capsys):
+    (folder / "out").mkdir()
+    shutil.copy("call.wav", folder / "out/mine.wav")
+    assert main(["in", "-o", "in/out"]) == 1
+    assert "all the inputs in in lie in in/out" in only_error(capsys.readouterr().err)
+    shutil.copy("call.wav", folder)
+    if is_data_dir:
+        (folder / "wav.scp").write_text("a in/call.wav\n")
+        (folder / "utt2spk").write_text("a s\n")
+    for _ in range(2):
+        assert main(["in", "-o", "in/out"]) == 0
+        assert "left 1 other file unread (1 .wav)" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("table", [COMMAND, "a call.wav\n", "junk"])
 def test_a_stray_table_neither_runs_nor_hides_audio(table, folder, capsys):
     (folder / "wav.scp").write_text(table)
