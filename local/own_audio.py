@@ -18,7 +18,7 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES, open_audio
 from espnet_cisbwe.io.files import count_other_files, find_files, read_text
 from espnet_cisbwe.io.kaldi import Utterance
-from espnet_cisbwe.recipe.copies import find_audio_copies
+from espnet_cisbwe.recipe.copies import Surveyed, group_copies, survey_audio
 from espnet_cisbwe.recipe.corpus import (
     SET_WORDS,
     SETS,
@@ -85,13 +85,17 @@ def speaker_of(path: Path, root: Path, set_folder: Path | None) -> str:
     return as_label(folders[0]) if folders else UNKNOWN_SPEAKER
 
 
-def pieces(whole: Utterance) -> list[Utterance]:
-    """Cut a long recording into equal pieces, which have no transcript. Keep a short one whole."""
+def length_in_seconds(path: Path) -> float:
+    """Return the length of a recording, or 0 if it cannot be read."""
     try:
-        audio = open_audio(Path(whole.audio))
-        seconds = audio.samples / audio.fs
+        audio = open_audio(path)
+        return audio.samples / audio.fs
     except InputError:
-        seconds = 0  # Stage 3 names the files that cannot be read.
+        return 0  # Stage 3 names the files that cannot be read.
+
+
+def pieces(whole: Utterance, seconds: float) -> list[Utterance]:
+    """Cut a long recording into equal pieces, which have no transcript. Keep a short one whole."""
     if seconds <= LONGEST_SECONDS:
         return [dataclasses.replace(whole, segment=(whole.id, 0, TO_THE_END))]
     count = math.ceil(seconds / PIECE_SECONDS)
@@ -107,11 +111,15 @@ def without_suffix(path: Path | str) -> str:
     return unicodedata.normalize("NFC", str(Path(path).with_suffix("")))
 
 
-def read_folder(root: Path) -> list[Utterance]:
-    """Return the utterances of every recording below `root`, copies included."""
+def read_folder(root: Path, surveyed: Sequence[Surveyed] = ()) -> list[Utterance]:
+    """Return the utterances of every recording below `root`, copies included.
+
+    The files that have been `surveyed` are not opened again to learn their lengths.
+    """
     paths = find_files(root, AUDIO_SUFFIXES)
     if not paths:
         raise InputError(f"{root} holds no recordings")
+    known_seconds = {file.path: file.seconds for file in surveyed}
     set_folders = find_set_folders(root, paths)
     transcripts = {without_suffix(path): path for path in find_files(root, {".txt"})}
     utterances = []
@@ -122,7 +130,8 @@ def read_folder(root: Path) -> list[Utterance]:
         if not transcript.is_file():
             transcript = transcripts.get(without_suffix(path), transcript)
         text = read_text(transcript) if transcript.is_file() else None
-        utterances += pieces(Utterance(key, speaker, str(path), text))
+        seconds = known_seconds.get(path) or length_in_seconds(path)
+        utterances += pieces(Utterance(key, speaker, str(path), text), seconds)
     return utterances
 
 
@@ -141,11 +150,13 @@ def given_sets(root: Path, utterances: Sequence[Utterance]) -> dict[str, list[Ut
     return sets
 
 
-def without_copies(sets: dict[str, list[Utterance]]) -> dict[str, list[Utterance]]:
+def without_copies(
+    sets: dict[str, list[Utterance]], surveyed: Sequence[Surveyed]
+) -> dict[str, list[Utterance]]:
     """Keep one copy of each recording: the best of those in test, or else valid, or else train."""
     set_of_path = {Path(u.audio): name for name, utterances in sets.items() for u in utterances}
     left_out: set[str] = set()
-    for group in find_audio_copies(set_of_path):
+    for group in group_copies(surveyed):
         kept = max(group, key=lambda path: SETS.index(set_of_path[path]))
         copies = [path for path in group if path != kept]
         warn_left_out(f"{path} is the same recording as {kept}" for path in copies)
@@ -204,7 +215,8 @@ def report_other_files(root: Path) -> None:
 def prepare(root: Path) -> dict[str, list[Utterance]]:
     """Return the utterances of each set. Sets that the user has not given are drawn from train."""
     report_other_files(root)
-    sets = without_copies(given_sets(root, read_folder(root)))
+    surveyed = survey_audio(find_files(root, AUDIO_SUFFIXES))
+    sets = without_copies(given_sets(root, read_folder(root, surveyed)), surveyed)
     warn_of_shared_speakers(sets)
     missing = [name for name in ("valid", "test") if not sets[name]]
     if missing and sets["train"]:

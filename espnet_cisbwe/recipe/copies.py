@@ -1,9 +1,12 @@
 """Finding the files of a corpus that hold the same recording.
 
 Audio is compared by how it sounds, so that a copy is found in another format, at another rate or
-level, or after a lossy codec. Only recordings of about the same length are decoded. Their
-long-term spectra pick a few candidates for each, and the waveforms then decide. An excerpt of a
-longer recording does not count as a copy.
+level, or after a lossy codec. Long-term spectra pick a few candidates among the recordings of about
+the same length, and the waveforms then decide. An excerpt of a longer recording does not count as
+a copy.
+
+This is for stage 1, which has the files at hand. Stage 3 must work without them, so it compares the
+short signatures of `signatures.py`. Those need no equal lengths, but miss copies with added noise.
 """
 
 import hashlib
@@ -17,7 +20,7 @@ import numpy as np
 from espnet_cisbwe.dsp.resample import RecordingResampler, resample
 from espnet_cisbwe.dsp.spectrum import power_spectra
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.audio import open_audio
+from espnet_cisbwe.io.audio import Audio, open_audio
 from espnet_cisbwe.io.emg import read_emg
 from espnet_cisbwe.io.files import file_digest
 
@@ -37,43 +40,65 @@ _OVERSAMPLING = 8
 _LOSSLESS_SUFFIXES = {".wav", ".wave", ".flac", ".aif", ".aiff", ".w64", ".rf64"}
 
 
-class _Header(NamedTuple):
+class Surveyed(NamedTuple):
+    """What one reading of an audio file has shown.
+
+    Attributes:
+        spectrum: Its long-term spectrum (bins,), which is all zeros if it is silent or damaged.
+    """
+
     path: Path
     seconds: float
     fs: int
+    spectrum: np.ndarray
+
+
+def survey_audio(paths: Iterable[Path]) -> list[Surveyed]:
+    """Decode each file once, and leave out those whose length cannot be found."""
+    surveyed = []
+    for path in paths:
+        try:
+            audio = open_audio(path)
+            # This comes first, so that a file which states no length is not decoded to count it.
+            spectrum = _long_term_spectrum(audio)
+            surveyed.append(Surveyed(path, audio.samples / audio.fs, audio.fs, spectrum))
+        except InputError:
+            continue  # Stage 3 names the files that cannot be read.
+    return surveyed
 
 
 def find_audio_copies(paths: Iterable[Path]) -> list[list[Path]]:
+    """Do as `group_copies` does, for files that have not been surveyed."""
+    return group_copies(survey_audio(paths))
+
+
+def group_copies(surveyed: Iterable[Surveyed]) -> list[list[Path]]:
     """Return groups of two or more files that hold one recording, with the best copy first.
 
     The best has the highest sampling rate and then a lossless format. Files that are silent or
     cannot be read are in no group.
     """
-    headers = sorted(_read_headers(paths), key=lambda header: header.seconds)
-    seconds = np.array([header.seconds for header in headers])
-    # Recording i is as long as those from starts[i] up to, but not including, stops[i].
+    files = sorted(surveyed, key=lambda file: file.seconds)
+    spectra = np.array([file.spectrum for file in files], "f4")
+    seconds = np.array([file.seconds for file in files])
+    # Each file is compared with those before it, back to the first that is about as long.
     starts = np.searchsorted(seconds, seconds - _MOST_PADDING_SECONDS)
-    stops = np.searchsorted(seconds, seconds + _MOST_PADDING_SECONDS, side="right")
 
-    spectra = np.zeros((len(headers), _FRAME // 2 + 1), "f4")
-    originals = list(range(len(headers)))
-    for index, header in enumerate(headers):
-        start = starts[index]
-        if stops[index] - start == 1:
+    originals = list(range(len(files)))
+    for index, start in enumerate(starts):
+        candidates = start + _most_similar(spectra[start:index], spectra[index])
+        if not len(candidates):
             continue
-        try:
-            wave = _low_band(header.path)
-        except InputError:
-            continue
-        spectra[index] = _long_term_spectrum(wave)
-        for candidate in start + _most_similar(spectra[start:index], spectra[index]):
-            if _correlation(wave, _low_band(headers[candidate].path)) >= _LEAST_CORRELATION:
+        wave = _low_band(open_audio(files[index].path))
+        for candidate in candidates:
+            other = _low_band(open_audio(files[candidate].path))
+            if _correlation(wave, other) >= _LEAST_CORRELATION:
                 originals[index] = originals[candidate]
                 break
 
     groups = defaultdict(list)
-    for header, original in zip(headers, originals, strict=True):
-        groups[original].append(header)
+    for file, original in zip(files, originals, strict=True):
+        groups[original].append(file)
     return [_best_first(group) for group in groups.values() if len(group) > 1]
 
 
@@ -93,28 +118,16 @@ def find_identical_files(paths: Iterable[Path]) -> list[list[Path]]:
     return groups
 
 
-def _read_headers(paths: Iterable[Path]) -> list[_Header]:
-    headers = []
-    for path in paths:
-        try:
-            audio = open_audio(path)
-        except InputError:
-            continue  # Stage 3 names the files that cannot be read.
-        headers.append(_Header(path, audio.samples / audio.fs, audio.fs))
-    return headers
+def _best_first(group: list[Surveyed]) -> list[Path]:
+    def rank(file: Surveyed) -> tuple[int, bool, Path]:
+        is_lossy = file.path.suffix.lower() not in _LOSSLESS_SUFFIXES
+        return -file.fs, is_lossy, file.path
+
+    return [file.path for file in sorted(group, key=rank)]
 
 
-def _best_first(group: list[_Header]) -> list[Path]:
-    def rank(header: _Header) -> tuple[int, bool, Path]:
-        is_lossy = header.path.suffix.lower() not in _LOSSLESS_SUFFIXES
-        return -header.fs, is_lossy, header.path
-
-    return [header.path for header in sorted(group, key=rank)]
-
-
-def _low_band(path: Path) -> np.ndarray:
+def _low_band(audio: Audio) -> np.ndarray:
     """Read a recording as mono (samples,) at `_FS`, with its lowest frequencies weakened."""
-    audio = open_audio(path)
     resampler = RecordingResampler(audio.fs, _FS, channels=1)
     blocks = [resampler.push(block.mean(1, keepdims=True)) for block in audio.blocks()]
     blocks.append(resampler.push(np.zeros((0, 1), "f4"), last=True))
@@ -122,9 +135,13 @@ def _low_band(path: Path) -> np.ndarray:
     return np.diff(np.concatenate(blocks)[:, 0])
 
 
-def _long_term_spectrum(wave: np.ndarray) -> np.ndarray:
-    """Return the magnitudes (bins,) as a vector of length 1, or zeros for silence."""
+def _long_term_spectrum(audio: Audio) -> np.ndarray:
+    """Return the magnitudes (bins,) as a vector of length 1, or zeros for silence or damage."""
     power = np.zeros(_FRAME // 2 + 1)
+    try:
+        wave = _low_band(audio)
+    except InputError:
+        return power  # Its length still matters, because the pieces before the damage can be used.
     for start in range(0, len(wave), _BLOCK):
         block = np.pad(wave[start : start + _BLOCK], _FRAME)
         power += power_spectra(block, _FRAME, _FRAME // 4).sum(0)

@@ -34,3 +34,19 @@ def test_recordings_that_are_only_alike_are_not_copies(tmp_path):
         soundfile.write(tmp_path / f"{name}.wav", wave, 16000, "FLOAT")
     (tmp_path / "broken.wav").write_text("not audio")
     assert find_audio_copies(tmp_path.iterdir()) == []
+
+
+def test_a_long_copy_is_found(tmp_path):
+    wave = np.concatenate([soundfile.read(path)[0] for path in sorted(SPEECH.glob("*.flac"))])
+    wave = wave[: 70 * 16000]
+    assert len(wave) == 70 * 16000
+    soundfile.write(tmp_path / "a.wav", wave, 16000)
+    soundfile.write(tmp_path / "b.wav", np.pad(resample(wave, 16000, 8000), 900), 8000, "ULAW")
+    assert find_audio_copies(tmp_path.iterdir()) == [[tmp_path / "a.wav", tmp_path / "b.wav"]]
+
+
+def test_a_copy_with_added_noise_is_found(speech, tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.15 * speech.std(), len(speech))
+    soundfile.write(tmp_path / "a.wav", speech, 16000)
+    soundfile.write(tmp_path / "b.wav", speech + noise, 16000)
+    assert find_audio_copies(tmp_path.iterdir()) == [[tmp_path / "a.wav", tmp_path / "b.wav"]]

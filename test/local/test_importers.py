@@ -16,6 +16,7 @@ import mls
 import own_audio
 import ressint
 import vctk
+from espnet_cisbwe.io.audio.container import ContainerAudio
 from espnet_cisbwe.io.kaldi import read_data_dir
 from espnet_cisbwe.ssi.takes import read_takes
 from support import SPEECH, only_error
@@ -82,6 +83,23 @@ def make_corpus(root, names):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, root / name)
     return root
+
+
+def test_own_audio_decodes_each_mp3_once(imported, tmp_path, monkeypatch):
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    for path in sorted(SPEECH.glob("cori_*.flac"))[:5]:
+        soundfile.write(corpus / f"{path.stem}.mp3", soundfile.read(path)[0][:24000], 16000)
+    decoded = []
+    decode = ContainerAudio._decode
+
+    def counting_decode(audio):
+        decoded.append(Path(audio.name))
+        return decode(audio)
+
+    monkeypatch.setattr(ContainerAudio, "_decode", counting_decode)
+    imported(own_audio, corpus)
+    assert sorted(decoded) == sorted(corpus.iterdir())
 
 
 def test_own_audio_keeps_one_copy_of_a_recording(imported, tmp_path, capsys):
