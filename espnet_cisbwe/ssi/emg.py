@@ -7,6 +7,7 @@ import scipy  # Its parts load on first use, which most stages never come to.
 
 from espnet_cisbwe.dsp.resample import fit_length, resample
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.wording import counted
 
 # The encoders halve the rate three times, so each mel frame takes eight EMG samples.
 SAMPLES_PER_FRAME = 8
@@ -71,7 +72,7 @@ class EmgPreparation:
         if emg.shape[1] != self.channels:
             if emg.shape[0] == self.channels:
                 raise InputError(f"{name} is transposed: {emg.shape} is not (samples, channels)")
-            raise InputError(f"{name} has {emg.shape[1]} channels, not {self.channels}")
+            raise InputError(f"{name} has {counted(emg.shape[1], 'channel')}, not {self.channels}")
         if len(emg) < _SHORTEST_SECONDS * self.fs:
             raise InputError(f"{name} is shorter than {_SHORTEST_SECONDS} s")
 
