@@ -11,10 +11,10 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import file_digest, file_name
 from espnet_cisbwe.io.kaldi import write_table
 from espnet_cisbwe.recipe.dumping import Dump
-from espnet_cisbwe.recipe.filtering import MOST_SHOWN, Filter
+from espnet_cisbwe.recipe.filtering import Filter
 from espnet_cisbwe.recipe.leaks import exact_copies
 from espnet_cisbwe.recipe.records import Dumped, DumpedT, Record, in_set
-from espnet_cisbwe.recipe.stage import ParallelStage
+from espnet_cisbwe.recipe.stage import MOST_SHOWN, ParallelStage
 from espnet_cisbwe.recipe.training import Train, remove_results
 
 DecodedT = TypeVar("DecodedT", bound=Dumped)

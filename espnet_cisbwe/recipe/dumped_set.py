@@ -31,12 +31,14 @@ class Entry(Generic[DumpedT]):
         origin: A fingerprint of its lines in the data directory, and of the options that shape it.
         file_states: The states of its source files when it was dumped.
         signatures: These tell whether another utterance holds the same recording.
+        notes: What the user should know about how its audio was read.
     """
 
     record: DumpedT | Rejected
     origin: str
     file_states: FileStates
     signatures: Signatures
+    notes: tuple[str, ...] = ()
 
     def is_made_from(self, origin: str, file_states: FileStates) -> bool:
         """Tell whether the utterance is still what was dumped.
@@ -60,7 +62,8 @@ def read_record(stored: Mapping[str, Any], record_type: type[DumpedT]) -> Dumped
 def read_entry(stored: Mapping[str, Any], record_type: type[DumpedT]) -> Entry[DumpedT]:
     """Rebuild an entry from plain data."""
     record = read_record(stored["record"], record_type)
-    return Entry(record, stored["origin"], stored["file_states"], stored["signatures"])
+    notes = tuple(stored.get("notes", ()))
+    return Entry(record, stored["origin"], stored["file_states"], stored["signatures"], notes)
 
 
 def read_index(folder: Path, record_type: type[DumpedT]) -> dict[str, Entry[DumpedT]] | None:

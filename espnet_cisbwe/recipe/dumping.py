@@ -4,14 +4,17 @@ import contextlib
 import io
 import pkgutil
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import write_config
-from espnet_cisbwe.io.files import file_name, read_json
+from espnet_cisbwe.io.entries import is_command
+from espnet_cisbwe.io.files import file_name, read_json, write_text
 from espnet_cisbwe.io.locks import locked
 from espnet_cisbwe.recipe import format1
 from espnet_cisbwe.recipe.dumped_set import (
@@ -27,7 +30,8 @@ from espnet_cisbwe.recipe.fingerprints import fingerprint
 from espnet_cisbwe.recipe.launching import Launcher
 from espnet_cisbwe.recipe.records import DumpedT, Record, Rejected, in_set
 from espnet_cisbwe.recipe.sources import missing_source, source_states
-from espnet_cisbwe.recipe.stage import ParallelStage
+from espnet_cisbwe.recipe.stage import MOST_SHOWN, ParallelStage
+from espnet_cisbwe.wording import counted
 
 # With more utterances than this, the dump takes far longer than loading ESPnet does.
 _MANY_UTTERANCES = 2000
@@ -47,6 +51,15 @@ class Listed(Protocol):
 
 
 ListedT = TypeVar("ListedT", bound=Listed)
+
+
+@dataclass(frozen=True)
+class Converted(Generic[DumpedT]):
+    """What converting one utterance has found out. `Entry` describes the fields."""
+
+    record: DumpedT
+    signatures: Signatures
+    notes: tuple[str, ...]
 
 
 class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rejected]]):
@@ -82,7 +95,7 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
         """Return all that shapes an utterance's file, except what the folder is named after."""
         raise NotImplementedError
 
-    def convert(self, record: Record, utterance: ListedT, path: Path) -> tuple[DumpedT, Signatures]:
+    def convert(self, record: Record, utterance: ListedT, path: Path) -> Converted[DumpedT]:
         """Write an utterance to `path`, or raise `InputError` to say why it cannot be used."""
         raise NotImplementedError
 
@@ -133,6 +146,7 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
         with locked(self.lock_file):
             self.announce()
             try:
+                self._announce_commands()
                 self.begin()
                 self._update_sets(self.gather_parts(launcher))
             finally:
@@ -151,11 +165,11 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
             origin = fingerprint(self.origin(utterance))
             states = source_states(self.sources(utterance))
             try:
-                dumped, signatures = self.convert(record, utterance, self._draft_path(record))
+                converted = self.convert(record, utterance, self._draft_path(record))
             except InputError as error:
                 yield Entry(Rejected(**vars(record), problem=str(error)), origin, states, {})
             else:
-                yield Entry(dumped, origin, states, signatures)
+                yield Entry(converted.record, origin, states, converted.signatures, converted.notes)
 
     def read_part(self, stored: Any) -> Entry[DumpedT]:
         return read_entry(stored, self.record_type)
@@ -241,6 +255,25 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
             self._sets[name].check_replacement(new_entries[name])
         for name, entries in new_entries.items():
             self._sets[name].replace(entries, self._draft_path)
+        self._report_notes([entry for held in new_entries.values() for entry in held.values()])
+
+    def _announce_commands(self) -> None:
+        sources = {source for _, utterance in self.items() for source in self.sources(utterance)}
+        commands = sum(map(is_command, sources))
+        if commands:
+            print(f"running {counted(commands, 'command')} from {self.run.data}", flush=True)
+
+    def _report_notes(self, entries: Sequence[Entry[DumpedT]]) -> None:
+        """Print each note once, although every segment of its recording has it."""
+        notes = list(dict.fromkeys(note for entry in entries for note in entry.notes))
+        for note in notes[:MOST_SHOWN]:
+            print(f"warning: {note}", file=sys.stderr)
+        listing = self.folder / "warnings.txt"
+        if len(notes) > MOST_SHOWN:
+            write_text(listing, "".join(f"{note}\n" for note in notes))
+            print(f"warning: {listing} lists all {len(notes)} of these", file=sys.stderr)
+        else:
+            listing.unlink(missing_ok=True)
 
     def _choose_entry(
         self, name: str, utterance: ListedT, fresh: Entry[DumpedT] | None

@@ -12,12 +12,9 @@ from espnet_cisbwe.recipe.dumping import Dump
 from espnet_cisbwe.recipe.launching import Launcher
 from espnet_cisbwe.recipe.leaks import exact_copies, similar_recordings
 from espnet_cisbwe.recipe.records import DumpedT, Rejected, in_set
-from espnet_cisbwe.recipe.stage import Stage
+from espnet_cisbwe.recipe.stage import MOST_SHOWN, Stage
 from espnet_cisbwe.recipe.updating import updating
 from espnet_cisbwe.wording import counted
-
-# The terminal shows this many utterances in a warning; dropped.txt lists them all.
-MOST_SHOWN = 20
 
 
 class Filter(Stage[list[DumpedT]]):

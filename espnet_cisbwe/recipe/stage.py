@@ -18,6 +18,8 @@ ResultT = TypeVar("ResultT")
 ItemT = TypeVar("ItemT")
 PartT = TypeVar("PartT")
 
+# The terminal shows this many warnings of one kind.
+MOST_SHOWN = 20
 _MOST_DEFAULT_JOBS = 8
 
 

@@ -5,6 +5,7 @@ import shutil
 import tracemalloc
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -17,6 +18,7 @@ from espnet_cisbwe.recipe.dumping import Dump
 from espnet_cisbwe.recipe.signatures import audio_signature, find_matches
 from espnet_cisbwe.ssi import emg
 from espnet_cisbwe.ssi.takes import Take, write_takes
+from media import FS, add_audio, audio_packets, mux
 from support import ROOT, SPEECH, only_error, run_recipe
 
 SETS = {"train": ["cori_02", "cori_05", "john_01"], "valid": ["john_04"], "test": ["john_07"]}
@@ -131,11 +133,23 @@ def spoil_unnoticeably(path):
 
 def test_a_pipe_runs_again_only_if_its_file_changes(corpus, tmp_path):
     (tmp_path / "data/test/wav.scp").write_text(f"john_07 cat {corpus}/john_07.flac |\n")
-    stages(tmp_path, 2, 2)
+    assert "running 1 command from" in stages(tmp_path, 2, 2).stdout
     spoil_unnoticeably(corpus / "john_07.flac")
     assert "kept 5 of 5" in stages(tmp_path, 2, 3).stdout
     shutil.copy(SPEECH / "cori_08.flac", corpus / "john_07.flac")
     assert "--stage 2" in only_error(stages(tmp_path, 3, 3, succeeds=False).stderr)
+
+
+def test_stage_2_says_once_how_a_recording_was_read(corpus, tmp_path):
+    wave = soundfile.read(corpus / "john_07.flac", always_2d=True)[0]
+    file = corpus / "two.mka"
+    with av.open(file, "w") as container:
+        tracks = [add_audio(container, "flac") for _ in range(2)]
+        mux(container, *[audio_packets(track, resample(wave, 16000, FS)) for track in tracks])
+    halves = [Utterance(f"at{s}", "s", str(file), segment=("r", s, s + 0.5)) for s in (0, 0.5)]
+    write_data_dir(tmp_path / "data/test", halves)
+    warnings = stages(tmp_path, 2, 2).stderr.splitlines()
+    assert warnings == [f"warning: {file} has 2 audio tracks, and only track 1 was read"]
 
 
 def test_a_recording_is_never_in_two_sets(corpus, tmp_path):

@@ -20,8 +20,7 @@ from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.kaldi import Utterance, read_data_dir
 from espnet_cisbwe.recipe import format1
-from espnet_cisbwe.recipe.dumped_set import Signatures
-from espnet_cisbwe.recipe.dumping import Dump
+from espnet_cisbwe.recipe.dumping import Converted, Dump
 from espnet_cisbwe.recipe.filtering import Filter
 from espnet_cisbwe.recipe.leaks import Stretch, overlapping_stretches
 from espnet_cisbwe.recipe.records import Dumped, Record, Rejected
@@ -70,17 +69,16 @@ def _open_recording(entry: str) -> Audio:
     return open_entry(entry)
 
 
-def _read_utterance(utterance: Utterance) -> tuple[np.ndarray, int]:
-    """Return an utterance's samples, of shape (samples,), and their rate."""
-    audio = _open_recording(utterance.audio)
+def _read_utterance(utterance: Utterance, audio: Audio) -> np.ndarray:
+    """Return an utterance's part of its recording, as (samples,)."""
     if not utterance.segment:
-        return audio.mono(), audio.fs
+        return audio.mono()
     _, start, end = utterance.segment
     stop = None if end == -1 else round(end * audio.fs)
     wave = audio.segment(round(start * audio.fs), stop).mean(axis=1)
     if not len(wave) or start + len(wave) / audio.fs < end - _OVERSHOOT_SECONDS:
         raise InputError(f"its segment lies past the end of {utterance.audio}")
-    return wave, audio.fs
+    return wave
 
 
 def _stretch_of(utterance: Utterance) -> Stretch:
@@ -135,16 +133,15 @@ class BWEDump(Dump[Utterance, DumpedAudio]):
             self._check_rate()
         super().begin()
 
-    def convert(
-        self, record: Record, utterance: Utterance, path: Path
-    ) -> tuple[DumpedAudio, Signatures]:
-        wave, source_fs = _read_utterance(utterance)
-        if len(wave) < _SHORTEST_SECONDS * source_fs:
+    def convert(self, record: Record, utterance: Utterance, path: Path) -> Converted[DumpedAudio]:
+        audio = _open_recording(utterance.audio)
+        wave = _read_utterance(utterance, audio)
+        if len(wave) < _SHORTEST_SECONDS * audio.fs:
             raise InputError(f"{utterance.audio} is shorter than {_SHORTEST_SECONDS} s")
         if wave.std() < _SILENT_RMS:
             raise InputError(f"{utterance.audio} is silent")
-        bandwidth = self._bandwidth(wave, source_fs)
-        wave = resample(wave, source_fs, self.fs)
+        bandwidth = self._bandwidth(wave, audio.fs)
+        wave = resample(wave, audio.fs, self.fs)
         wave = wave / max(1.0, np.abs(wave).max())  # FLAC ends at full scale.
         write_audio(path, wave, self.fs)
         dumped = DumpedAudio(
@@ -154,7 +151,7 @@ class BWEDump(Dump[Utterance, DumpedAudio]):
             bandwidth=round(bandwidth),
             rms=float(f"{wave.std():.4g}"),
         )
-        return dumped, {"audio": audio_signature(wave, self.fs)}
+        return Converted(dumped, {"audio": audio_signature(wave, self.fs)}, audio.notes)
 
     def _bandwidth(self, wave: np.ndarray, source_fs: int) -> float:
         """Return how far up `wave`, of shape (samples,), will hold real signal in the dump."""

@@ -13,18 +13,19 @@ from safetensors.numpy import save
 
 from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.audio import Audio
 from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.files import atomic_path
 from espnet_cisbwe.io.video import ArrayVideo, open_video
 from espnet_cisbwe.recipe import format1
-from espnet_cisbwe.recipe.dumped_set import Signatures
-from espnet_cisbwe.recipe.dumping import Dump
-from espnet_cisbwe.recipe.filtering import MOST_SHOWN, Filter
+from espnet_cisbwe.recipe.dumping import Converted, Dump
+from espnet_cisbwe.recipe.filtering import Filter
 from espnet_cisbwe.recipe.launching import Launcher
 from espnet_cisbwe.recipe.records import Dumped, Record
 from espnet_cisbwe.recipe.signatures import audio_signature, exact_signature, signal_signature
 from espnet_cisbwe.recipe.ssi.contact_sheet import write_contact_sheet
 from espnet_cisbwe.recipe.ssi.naming import dump_name, format1_dump_name
+from espnet_cisbwe.recipe.stage import MOST_SHOWN
 from espnet_cisbwe.recipe.updating import updating
 from espnet_cisbwe.ssi.emg import level, unit_problem
 from espnet_cisbwe.ssi.phones import UNLABELLED, frame_phones, phone_list
@@ -109,14 +110,15 @@ class SSIDump(Dump[Take, DumpedTake]):
         fields = ("id", "speaker", "text", "silent", "session", "audio", "textgrid", "emg", "video")
         return format1.DumpInputs("Take", fields, self.phones)
 
-    def convert(self, record: Record, utterance: Take, path: Path) -> tuple[DumpedTake, Signatures]:
+    def convert(self, record: Record, utterance: Take, path: Path) -> Converted[DumpedTake]:
         take = utterance
         mel = self.preparation.mel
         files = self._stream_files(take)
         for stream, file in files.items():
             if not file:
                 raise InputError(f"it has no {stream}, which {self.run.config_path.name} asks for")
-        wave = self._read_speech(take)
+        audio = open_entry(take.audio)
+        wave = self._read_speech(audio)
         target = mel(wave / max(1.0, np.abs(wave).max()))
 
         recording = Recording(
@@ -149,7 +151,7 @@ class SSIDump(Dump[Take, DumpedTake]):
             signatures["emg"] = signal_signature(arrays["emg"].T.ravel())
         if "video" in arrays:
             signatures["video"] = exact_signature(arrays["video"])
-        return dumped, signatures
+        return Converted(dumped, signatures, audio.notes)
 
     @property
     def _checks_unused_video(self) -> bool:
@@ -183,10 +185,9 @@ class SSIDump(Dump[Take, DumpedTake]):
         """Return the take's file for each stream that is dumped; it is empty if there is none."""
         return {stream: getattr(take, stream) for stream in self.preparation.streams}
 
-    def _read_speech(self, take: Take) -> np.ndarray:
-        """Return the audio that the take is to learn, at the mels' rate: (samples,)."""
+    def _read_speech(self, audio: Audio) -> np.ndarray:
+        """Return the audio that a take is to learn, at the mels' rate: (samples,)."""
         fs = self.preparation.mel.fs
-        audio = open_entry(take.audio)
         check_length(audio.name, audio.samples / audio.fs, _LONGEST_SECONDS)
         wave = resample(audio.mono(), audio.fs, fs)
         if len(wave) < _SHORTEST_SECONDS * fs:
