@@ -1,6 +1,7 @@
 """Kaldi data directories: folders of text tables, each with an id and a value on every line."""
 
 import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -80,7 +81,14 @@ def _read_lines(path: Path, holds_paths: bool) -> dict[str, str]:
 
 def _may_name_a_file(entry: str) -> bool:
     """Tell a file whose name is not UTF-8 from a table that was saved in the wrong encoding."""
-    return not is_plain_path(entry) or Path(entry).exists()
+    path = Path(entry)
+    if not is_plain_path(entry) or path.exists():
+        return True
+    if Path(os.fsencode(entry).decode("latin-1")).exists():
+        return False
+    # Once a corpus has been moved away, its tables must still be read for its dump to serve.
+    folder_holds_files = any(path.parent.glob("*"))
+    return not folder_holds_files
 
 
 def write_table(path: Path, table: Mapping[str, object]) -> None:

@@ -36,7 +36,8 @@ def test_scp_as_people_save_it(text, tmp_path):
         ("a café.wav\n".encode("latin-1"), "line 1 is not UTF-8"),
     ],
 )
-def test_an_ambiguous_scp_names_the_cause(content, cause, tmp_path):
+def test_an_ambiguous_scp_names_the_cause(content, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "wav.scp").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         read_scp(tmp_path / "wav.scp")
@@ -52,6 +53,16 @@ def test_latin_1_names_keep_their_bytes_and_give_valid_ids(tmp_path):
     assert read_data_dir(tmp_path) == [expected]
     write_json(tmp_path / "a.json", [str(audio)])
     assert read_json(tmp_path / "a.json") == [str(audio)]
+
+
+def test_a_latin_1_name_is_read_after_its_corpus_has_gone(tmp_path):
+    audio = tmp_path / os.fsdecode(b"Jos\xe9/1.wav")
+    (tmp_path / "wav.scp").write_bytes(b"a " + bytes(audio))
+    assert read_scp(tmp_path / "wav.scp") == {"a": str(audio)}
+    (tmp_path / "José").mkdir()
+    (tmp_path / "José/1.wav").touch()
+    with pytest.raises(InputError, match="line 1 is not UTF-8"):
+        read_scp(tmp_path / "wav.scp")
 
 
 def test_latin_1_ids_are_read_but_a_latin_1_transcript_is_refused(tmp_path):
