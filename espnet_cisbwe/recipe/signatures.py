@@ -20,7 +20,7 @@ _ANALYSIS_FS = 4096
 _BANDS = 512
 _FIRST_BAND = 75
 # Different VCTK recordings differ in 128 bits, with a deviation of 9. A copy through MP3, Opus or
-# Vorbis differed from its original in at most 23, and one through GSM in at most 46.
+# Vorbis differed from its original in at most 23. Of 652 copies through GSM, 9 passed this limit.
 _MOST_DIFFERING_BITS = 56
 # The ends are faded over this many samples, or their edges would give any tone a fine structure.
 _FADE_SAMPLES = 128
