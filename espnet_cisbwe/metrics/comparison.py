@@ -84,7 +84,7 @@ def _sizes(utterances: Mapping[str, Collection[str]]) -> str:
 
 
 def _merged_notes(experiments: Mapping[str, Experiment]) -> list[str]:
-    """Give each note once, and name the experiments that it applies to unless all of them."""
+    """Return each note once. A note that only some experiments have begins with their names."""
     merged = []
     for note in dict.fromkeys(note for found in experiments.values() for note in found.notes):
         names = [name for name, found in experiments.items() if note in found.notes]

@@ -14,13 +14,20 @@ _PANEL_WIDTH_INCHES = 4.4
 _PANEL_HEIGHT_INCHES = 3
 # The colours span this range below the loudest point, which is about all that 16 bits hold.
 _RANGE_DB = 90
+# This power, -200 dB, is added so that digital silence has a finite logarithm.
+_POWER_FLOOR = 1e-20
+# The room for the frequency labels, and the gap between panels, as shares of a panel's width.
+_LEFT_MARGIN = 0.12
+_PANEL_GAP = 0.04
+# The other edges of the panels as shares of the figure, which leave room for titles and labels.
+_PANEL_EDGES = {"bottom": 0.15, "right": 0.99, "top": 0.9}
 
 
 def _spectrogram_db(wave: np.ndarray, fs: int) -> np.ndarray:
     """Turn (samples,) into powers in dB, (bins, frames)."""
     size = frame_size(fs)
     power = power_spectra(np.pad(wave, size // 2), size, size // 4)
-    return 10 * np.log10(power.T + 1e-20)
+    return 10 * np.log10(power.T + _POWER_FLOOR)
 
 
 def plot_spectrograms(
@@ -40,7 +47,7 @@ def plot_spectrograms(
     nyquist_khz = fs / 2 / 1000
 
     figure = Figure((_PANEL_WIDTH_INCHES * len(waves), _PANEL_HEIGHT_INCHES), dpi=100)
-    figure.subplots_adjust(left=0.12 / len(waves), bottom=0.15, right=0.99, top=0.9, wspace=0.04)
+    figure.subplots_adjust(left=_LEFT_MARGIN / len(waves), wspace=_PANEL_GAP, **_PANEL_EDGES)
     axes = figure.subplots(1, len(waves), sharey=True, squeeze=False)[0]
     for axis, title in zip(axes, waves, strict=True):
         seconds = max(len(clips[title]), 1) / fs

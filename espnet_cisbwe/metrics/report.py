@@ -78,7 +78,7 @@ class TestSetReport:
             self.pooled[system] = {metric: pool(self.column(system, metric)) for metric in metrics}
 
     def size(self) -> str:
-        """Return the number of utterances in words, for a heading."""
+        """Return the set's size for a heading, such as "12 utterances"."""
         return counted(len(self.utterances), "utterance")
 
     def column(self, system: str, metric: str) -> list[Measurement]:

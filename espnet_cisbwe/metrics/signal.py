@@ -27,6 +27,8 @@ _LONGEST_PESQ_SECONDS = 60
 _FRAME = 2048
 _HOP = 512
 _LEAST_POWER = 1e-8
+# This is added to the distortion's energy, so that a perfect estimate has a finite SI-SDR.
+_DISTORTION_FLOOR = 1e-20
 
 
 def _centred_power_spectra(wave: np.ndarray) -> np.ndarray:
@@ -59,8 +61,7 @@ def si_sdr(estimate: np.ndarray, reference: np.ndarray) -> float:
     # The signal is the part of the estimate that is a scaled copy of the reference.
     signal = reference * (estimate * reference).sum() / (reference**2).sum()
     distortion = estimate - signal
-    # The small constant keeps a perfect estimate's score finite.
-    return float(10 * np.log10((signal**2).sum() / ((distortion**2).sum() + 1e-20)))
+    return float(10 * np.log10((signal**2).sum() / ((distortion**2).sum() + _DISTORTION_FLOOR)))
 
 
 def si_snr(estimate: np.ndarray, reference: np.ndarray) -> float:

@@ -11,7 +11,7 @@ from espnet_cisbwe.errors import InputError, import_extra
 def warp(estimate: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Match an estimate to a reference of another length, by dynamic time warping.
 
-    Only the mels are compared. If the phones had a say, their accuracy would be flattered.
+    Only the mels are compared. Matching frames by their phones too would inflate phone accuracy.
 
     Returns:
         For each frame of the reference, the index of a frame of the estimate.

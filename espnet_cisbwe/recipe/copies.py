@@ -26,10 +26,12 @@ from espnet_cisbwe.io.files import file_digest
 
 # Recordings are compared below 2 kHz, which every codec and every rate of speech keeps.
 _FS = 4000
+# The samples in one frame of a spectrum, and in the 30 s that are transformed at a time.
 _FRAME = 256
 _BLOCK = 30 * _FS
 # An MP3 encoder adds up to about 2,300 samples of silence, which is 0.3 s at 8 kHz.
 _MOST_PADDING_SECONDS = 0.3
+# A file's waveform is compared with those of at most this many others.
 _MOST_CANDIDATES = 3
 # Copies of VCTK clips in MP3, AAC, Opus, G.711 and GSM reached at least 0.99 on the first measure
 # and 0.97 on the second. Different recordings correlated by at most 0.51, or 0.75 if simulated.
@@ -68,7 +70,7 @@ def survey_audio(paths: Iterable[Path]) -> list[Surveyed]:
 
 
 def find_audio_copies(paths: Iterable[Path]) -> list[list[Path]]:
-    """Do as `group_copies` does, for files that have not been surveyed."""
+    """Read the files, and return groups of those that hold one recording, best copy first."""
     return group_copies(survey_audio(paths))
 
 
@@ -183,6 +185,7 @@ def _groups(paths: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list
 
 def _read_emg_at_any_rate(path: Path) -> np.ndarray:
     is_array = path.suffix.lower() == ".npy"
+    # `read_emg` checks an audio file's rate. An array states none, so any number will do.
     return read_emg(path, 0 if is_array else open_audio(path).fs)
 
 

@@ -58,9 +58,11 @@ class Infer(ParallelStage[DumpedT, DecodedT, list[DecodedT]]):
         return self.folder / record.set / system / file_name(record.id, suffix)
 
     def inputs(self) -> object:
+        """Return the weights' digest and the test data. If they change, the output is stale."""
         return [file_digest(self.checkpoint), self.items()]
 
     def items(self) -> list[DumpedT]:
+        """Return the test utterances to share among the jobs, without any that training saw."""
         test_sets = self.run.test_sets
         return [
             record
@@ -69,15 +71,19 @@ class Infer(ParallelStage[DumpedT, DecodedT, list[DecodedT]]):
         ]
 
     def begin(self) -> None:
+        """Before the jobs start, protect the test data and delete the earlier output."""
         self._report_leaks()
+        # This stops another run's stage 2 from replacing the test sets while they are read.
         self.run.stage(Dump).note_reader(self.lock_file, self.run.test_sets)
         remove_results(self.run.experiment)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def read_part(self, stored: Any) -> DecodedT:
+        """Rebuild an utterance's record from the JSON that its job wrote."""
         return self.record_type(**stored)
 
     def finish(self, parts: list[DecodedT]) -> list[DecodedT]:
+        """List each system's files in a Kaldi table, once all the jobs have ended."""
         for name in self.run.test_sets:
             for system in self.systems:
                 paths = {record.id: self.path(record, system) for record in in_set(parts, name)}
@@ -85,13 +91,15 @@ class Infer(ParallelStage[DumpedT, DecodedT, list[DecodedT]]):
         return parts
 
     def read_result(self, stored: Any) -> list[DecodedT]:
+        """Rebuild the records from the JSON in which the stage stored them."""
         return [self.read_part(part) for part in stored]
 
     @cached_property
     def _leaks(self) -> dict[str, str]:
         """The test utterances that training saw, with the label under which it saw each.
 
-        Stage 3 drops these, except from a dump of format 1, whose experiments must resume.
+        Stage 3 drops these, except from dumps of releases up to 0.2.0. Those keep their sets, so
+        that their experiments can resume.
         """
         kept = self.run.stage(Filter).result
         tested = [record for record in kept if record.set in self.run.test_sets]

@@ -75,7 +75,10 @@ def read_index(folder: Path, record_type: type[DumpedT]) -> dict[str, Entry[Dump
 
 
 def note_reader(dump: Path, lock_file: Path, sets: Iterable[str]) -> None:
-    """Leave word that these sets of `dump` are being read whenever `lock_file` is held."""
+    """Record in `dump` that a job reads these sets for as long as it holds `lock_file`.
+
+    `DumpedSet.check_replacement` finds the note, and refuses to change the files under that job.
+    """
     reader = {"lock_file": str(lock_file), "sets": list(sets)}
     note = dump / _READERS / f"{fingerprint(reader)}.json"
     # A dump may be shared read-only, and must serve even so.

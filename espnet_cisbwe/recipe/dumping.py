@@ -92,7 +92,10 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
         raise NotImplementedError
 
     def origin(self, utterance: ListedT) -> object:
-        """Return all that shapes an utterance's file, except what the folder is named after."""
+        """Return the values that an utterance is dumped from. If they change, it is dumped again.
+
+        Settings that are part of the dump's name, such as the sampling rate, can be left out.
+        """
         raise NotImplementedError
 
     def convert(self, record: Record, utterance: ListedT, path: Path) -> Converted[DumpedT]:
@@ -100,7 +103,10 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
         raise NotImplementedError
 
     def format1_inputs(self) -> format1.DumpInputs | None:
-        """Describe the task's dumps of format 1, if it is old enough to have any."""
+        """Describe how releases up to 0.2.0 fingerprinted the task's dumps, which are format 1.
+
+        This lets such a dump be checked and reused. A task that came later returns None.
+        """
         return None
 
     @cached_property
@@ -115,6 +121,7 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
 
     @cached_property
     def result(self) -> list[DumpedT | Rejected]:
+        """The record of every utterance. Raises `InputError` if the dump is missing or stale."""
         records = []
         for name, utterances in self.listed.items():
             entries = self._sets[name].entries
@@ -142,6 +149,7 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
         note_reader(self.folder, lock_file, sets)
 
     def execute(self, launcher: Launcher) -> None:
+        """Run the stage. It updates the sets' indexes, where other stages write a stamp."""
         _ = self.listed  # Bad data directories are refused before any folder is made.
         with locked(self.lock_file):
             self.announce()
@@ -153,13 +161,16 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
                 shutil.rmtree(self._drafts, ignore_errors=True)
 
     def items(self) -> Sequence[tuple[str, ListedT]]:
+        """Return the utterances that the jobs must convert, each with the name of its set."""
         return self._pending
 
     def begin(self) -> None:
+        """Before the jobs of a long dump start, make sure that the trainer accepts the config."""
         if len(self.items()) > _MANY_UTTERANCES:
             self._check_config_keys()
 
     def work(self, items: Sequence[tuple[str, ListedT]]) -> Iterator[Entry[DumpedT]]:
+        """Convert one job's share of the utterances into drafts, and yield an entry for each."""
         for name, utterance in items:
             record = Record(name, utterance.id, utterance.speaker, utterance.text)
             origin = fingerprint(self.origin(utterance))
@@ -172,6 +183,7 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
                 yield Entry(converted.record, origin, states, converted.signatures, converted.notes)
 
     def read_part(self, stored: Any) -> Entry[DumpedT]:
+        """Rebuild an entry from the JSON that its job wrote."""
         return read_entry(stored, self.record_type)
 
     @cached_property
@@ -197,6 +209,7 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
                 origin = fingerprint(self.origin(utterance))
                 index[record.id] = Entry(record, origin, source_states(self.sources(utterance)), {})
             else:
+                # No fingerprint equals this origin, so the utterance counts as changed.
                 index[record.id] = Entry(record, "unknown", {}, {})
         return index
 

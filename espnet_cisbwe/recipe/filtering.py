@@ -47,9 +47,11 @@ class Filter(Stage[list[DumpedT]]):
         return [record for record in self.dump.result if not isinstance(record, Rejected)]
 
     def inputs(self) -> object:
+        """Return the dump's records and its path. If either changes, the stage must run again."""
         return [self.dump.result, self.folder]
 
     def perform(self, launcher: Launcher) -> list[DumpedT]:
+        """Write dropped.txt and each set's tables, and return the utterances that are kept."""
         problems = dict(self.problems(self.dumped))
         usable = [record for record in self.dumped if record.label not in problems]
         for label, original in self.find_leaks(usable).items():
@@ -85,14 +87,18 @@ class Filter(Stage[list[DumpedT]]):
         return kept
 
     def find_leaks(self, records: Sequence[DumpedT]) -> dict[str, str]:
-        """Map the label of each utterance that repeats one of an earlier set to that one's."""
+        """Map the label of each utterance that repeats one of an earlier set to the original's.
+
+        The order of the sets is train, valid, test, so a training utterance is never reported.
+        """
         signatures = {record.label: self.dump.entry(record).signatures for record in records}
-        # Format 1 has no signatures. Its sets stay as they were, so that its experiments resume,
-        # and stage 6 leaves out the test utterances that are copies.
+        # Dumps of releases up to 0.2.0 have no signatures. Their sets stay as they were, so that
+        # their experiments resume, and stage 6 leaves out the test utterances that are copies.
         checked = [record for record in records if signatures[record.label]]
         return similar_recordings(records, signatures) | exact_copies(checked, records)
 
     def read_result(self, stored: Any) -> list[DumpedT]:
+        """Rebuild the kept records from the JSON in which the stage stored them."""
         return [self.dump.record_type(**fields) for fields in stored]
 
     def _write_tables(self, folder: Path, records: Sequence[DumpedT]) -> None:

@@ -49,9 +49,10 @@ def dataclass_repr(class_name: str, values: Mapping[str, object]) -> str:
 
 
 def with_overrides(config: Config, words: Sequence[str]) -> Config:
-    """Return the config as a training's stamp saw it, which was not always as the trainer did.
+    """Apply the words of `--train_args` to a config as format 1 did when it made a fingerprint.
 
-    The stamp took `none` for text, a dotted name for one name, and only an option's last value.
+    Unlike the trainer, it read `none` as text, did not split a dotted name into sections, and
+    kept only an option's last value. Its experiments are recognised only by doing the same.
     """
     config = dict(config)
     for key, values in group_overrides(words).items():

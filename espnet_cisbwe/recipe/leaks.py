@@ -91,7 +91,10 @@ def overlapping_stretches(
 def _rounds(
     suspects: Sequence[Dumped], records: Sequence[Dumped]
 ) -> Iterator[tuple[list[Dumped], list[Dumped]]]:
-    """Yield groups of suspects, each with the records that it must not repeat."""
+    """Yield groups of suspects, each with the records that it must not repeat.
+
+    Valid is checked against train, and then the test sets are checked against both.
+    """
     train = in_set(records, "train")
     yield in_set(suspects, "valid"), train
     tested = [record for record in suspects if record.set not in TRAINING_SETS]

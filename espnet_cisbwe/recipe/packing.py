@@ -46,9 +46,11 @@ class Pack(Stage[None]):
         return self.run.experiment
 
     def inputs(self) -> object:
+        """Return what the archive is made from, which is the path of the chosen checkpoint."""
         return self.run.stage(Train).checkpoint()
 
     def perform(self, launcher: Launcher) -> None:
+        """Write the archive. This needs no jobs, so `launcher` is not used."""
         import torch
         from espnet2.main_funcs.pack_funcs import pack
 

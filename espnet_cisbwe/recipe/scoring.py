@@ -81,34 +81,47 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
         return on_first_use(lambda: load_recogniser(name, self.language, self.run.device))
 
     def default_jobs(self) -> int:
+        """Return how many jobs to run without `--nj`, which is fewer if they load recognisers."""
         if self._transcribes:
             return min(super().default_jobs(), _MOST_DEFAULT_JOBS_WITH_RECOGNISER)
         return super().default_jobs()
 
     def check(self) -> None:
+        """Refuse an unknown metric before any stage has spent time."""
         for name in self.metrics:
             if name not in self.known_metrics:
                 known = " ".join(self.known_metrics)
                 raise InputError(f"unknown metric {name}; choose from {known}")
 
     def inputs(self) -> object:
+        """Return what the scores depend on: stage 6's weights and test data, and its records.
+
+        If these change, the stored scores count as out of date.
+        """
         return [self.run.stage(Infer).inputs(), self.items()]
 
     def items(self) -> list[DecodedT]:
+        """Return the utterances to share among the jobs, which are those that stage 6 wrote."""
         return self.run.stage(Infer).result
 
     def begin(self) -> None:
+        """Before the jobs start, protect the test data and delete the earlier scores."""
+        # The references are read from the dump, which experiments share. This stops another
+        # run's stage 2 from replacing them for as long as this stage holds its lock.
         self.run.stage(Dump).note_reader(self.lock_file, self.run.test_sets)
         self.stamp.unlink(missing_ok=True)
         remove_results(self.folder)
 
     def work(self, items: Sequence[DecodedT]) -> Iterator[Scores]:
+        """Score one job's share of the utterances."""
         return map(self.score, items)
 
     def read_part(self, stored: Any) -> Scores:
+        """Return an utterance's scores as its job stored them in JSON, which needs no change."""
         return stored
 
     def finish(self, parts: list[Scores]) -> None:
+        """Write the reports from all the jobs' scores, which are in the order of `items`."""
         scores_by_set: dict[str, dict[str, Scores]] = {name: {} for name in self.run.test_sets}
         for record, scores in zip(self.items(), parts, strict=True):
             scores_by_set[record.set][record.id] = scores

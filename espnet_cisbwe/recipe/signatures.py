@@ -19,8 +19,9 @@ _BITS = 256
 _ANALYSIS_FS = 4096
 _BANDS = 512
 _FIRST_BAND = 75
-# Different VCTK recordings differ in 128 bits, with a deviation of 9. A copy through MP3, Opus or
-# Vorbis differed from its original in at most 23. Of 652 copies through GSM, 9 passed this limit.
+# Different VCTK recordings differ in 128 bits, with a standard deviation of 9. A copy through MP3,
+# Opus or Vorbis differed from its original in at most 23. Of 652 copies through GSM, 9 exceeded
+# this limit.
 _MOST_DIFFERING_BITS = 56
 # The ends are faded over this many samples, or their edges would give any tone a fine structure.
 _FADE_SAMPLES = 128

@@ -107,7 +107,7 @@ class Stage(Generic[ResultT]):
         return self.read_result(stored["result"])
 
     def require_finished(self) -> None:
-        """Raise `InputError` unless the stage has finished, with today's inputs."""
+        """Raise `InputError` unless the stage has finished and its inputs are unchanged since."""
         _ = self.result
 
     def unfinished_error(self) -> InputError:

@@ -22,6 +22,7 @@ class Statistics(Stage[ResultT]):
         return self.run.experiments / f"stats_{self.run.stage(Dump).folder.name}"
 
     def inputs(self) -> object:
+        """Return the utterances that stage 3 kept. If they change, this stage must run again."""
         return self.run.stage(Filter).result
 
     def shape_file(self, set_name: str) -> Path:

@@ -67,6 +67,7 @@ class Train(Stage[None]):
         return self.run.experiment
 
     def check(self) -> None:
+        """Refuse unusable folders or a bad `--init_model`, before any stage has spent time."""
         for folder in (str(self.run.dumps), str(self.folder)):
             if escape_odd_bytes(folder) != folder:
                 raise InputError(
@@ -79,9 +80,11 @@ class Train(Stage[None]):
             start.require_task(self.run.task.name)
 
     def inputs(self) -> object:
+        """Return the settings and the data that must be unchanged for a training to resume."""
         return self._inputs_with(self.run.config)
 
     def execute(self, launcher: Launcher) -> None:
+        """Start or resume the training, unless the folder holds another experiment's model."""
         inputs = fingerprint(self.inputs())
         # The stage's own lock covers the seconds before the trainer has started and taken its own.
         with locked_for_training(self.folder, _STAGE_LOCK):
@@ -97,6 +100,7 @@ class Train(Stage[None]):
                 write_training_list(self.folder, (record.id for record in trained_on))
                 # The stamp comes first, so that an unfinished training can be resumed or tried.
                 self.store(inputs, None)
+            # This stops another run's stage 2 from replacing the data while either lock is held.
             for lock in (_STAGE_LOCK, TRAINER_LOCK):
                 self.run.stage(Dump).note_reader(self.folder / lock, TRAINING_SETS)
 
@@ -140,6 +144,7 @@ class Train(Stage[None]):
         stored = self.stored_inputs()
         if stored == fingerprint(self.inputs()):
             return True
+        # Releases up to 0.2.0 read --train_args differently, so their fingerprint is tried too.
         config = format1.with_overrides(read_config(self.run.config_path), self.run.train_args)
         return stored == fingerprint(self._inputs_with(config))
 

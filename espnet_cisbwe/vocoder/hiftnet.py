@@ -17,7 +17,7 @@ from espnet_cisbwe.vocoder.mel import Mel
 _UNUSED_TENSORS = ("F0_model.detector", "F0_model.bilstm_detector")
 
 # A long spectrogram is worked through in chunks, each with some context on either side.
-# The filter sees fewer than 20 frames each way, so its context is all that it can use.
+# The filter sees fewer than 20 frames each way, so more context would not change its output.
 _FILTER_FRAMES = 600
 _FILTER_CONTEXT_FRAMES = 24
 # The pitch network has an LSTM, which sees without limit, so it is given much more.

@@ -29,8 +29,10 @@ from espnet_cisbwe.recipe.signatures import audio_signature
 
 _LOWEST_FS = 8000
 _SHORTEST_SECONDS = 0.25
-# Audio with a smaller deviation than this is below the last bit of 16-bit PCM.
-_SILENT_RMS = 1e-5
+# Audio whose standard deviation is less than this is below the last bit of 16-bit PCM.
+_LEAST_STANDARD_DEVIATION = 1e-5
+# In Kaldi's `segments` table, this end time means that a segment runs to its recording's end.
+_END_OF_RECORDING = -1
 # Kaldi's extract-segments lets a segment overshoot its recording by this much.
 _OVERSHOOT_SECONDS = 0.5
 # Resampling alone costs the top few percent of the band, so this share counts as all of it.
@@ -39,8 +41,9 @@ _FULL_BAND_SHARE = 0.93
 _LOWEST_RATE_SHARE = 0.9
 # About this many recordings are opened to learn the corpus's rate.
 _RATE_SAMPLE_SIZE = 200
-# A recording must reach this many times the input's cut-off to have a band worth learning.
-_LEAST_EXTENSION = 1.25
+# A recording has a band worth learning if its bandwidth, divided by the cut-off frequency of the
+# model's input, is at least this. For a cut-off of 4 kHz, it must hold signal up to 5 kHz.
+_LEAST_BANDWIDTH_RATIO = 1.25
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ class DumpedAudio(Dumped):
     Attributes:
         samples: Its length at the dump's rate.
         bandwidth: The frequency up to which it holds real signal, in Hz.
-        rms: Its level, against which noise is scaled.
+        rms: The standard deviation of its samples, which is their root mean square once any
+            constant offset is removed. Added noise is scaled against it.
     """
 
     samples: int
@@ -74,7 +78,7 @@ def _read_utterance(utterance: Utterance, audio: Audio) -> np.ndarray:
     if not utterance.segment:
         return audio.mono()
     _, start, end = utterance.segment
-    stop = None if end == -1 else round(end * audio.fs)
+    stop = None if end == _END_OF_RECORDING else round(end * audio.fs)
     wave = audio.segment(round(start * audio.fs), stop).mean(axis=1)
     if not len(wave) or start + len(wave) / audio.fs < end - _OVERSHOOT_SECONDS:
         raise InputError(f"its segment lies past the end of {utterance.audio}")
@@ -82,9 +86,12 @@ def _read_utterance(utterance: Utterance, audio: Audio) -> np.ndarray:
 
 
 def _stretch_of(utterance: Utterance) -> Stretch:
-    """Return where in which file an utterance lies."""
-    _, start, end = utterance.segment or ("", 0.0, -1.0)
-    return Stretch(os.path.realpath(utterance.audio), start, math.inf if end == -1 else end)
+    """Return the file that holds an utterance, and the times at which it starts and ends there."""
+    file = os.path.realpath(utterance.audio)
+    if not utterance.segment:
+        return Stretch(file, 0.0, math.inf)
+    _, start, end = utterance.segment
+    return Stretch(file, start, math.inf if end == _END_OF_RECORDING else end)
 
 
 class BWEDump(Dump[Utterance, DumpedAudio]):
@@ -104,6 +111,7 @@ class BWEDump(Dump[Utterance, DumpedAudio]):
         return self.run.dumps / f"bwe_{self.fs}"
 
     def check(self) -> None:
+        """Refuse a config that could not be trained, before any stage has spent time."""
         if not isinstance(self.fs, int) or self.fs < _LOWEST_FS:
             raise InputError(f"{self.run.config_path}: fs is {self.fs!r}; give it in Hz, as 16000")
         if "generator" not in self.run.config:
@@ -113,20 +121,29 @@ class BWEDump(Dump[Utterance, DumpedAudio]):
         Channel(full_config(self.run), train=False)
 
     def read_set(self, folder: Path) -> Sequence[Utterance]:
+        """Read a data directory, and put the segments of each recording next to each other."""
         return sorted(read_data_dir(folder), key=lambda utterance: utterance.audio)
 
     def sources(self, utterance: Utterance) -> list[str]:
+        """Return the `wav.scp` value whose files are watched for changes."""
         return [utterance.audio]
 
     def origin(self, utterance: Utterance) -> object:
+        """Return what an utterance is dumped from. If this changes, it is dumped again."""
         times = utterance.segment[1:] if utterance.segment else None
         return [utterance.audio, times, self.run.options.measure_bandwidth]
 
     def format1_inputs(self) -> format1.DumpInputs:
+        """Describe how releases up to 0.2.0 fingerprinted a dump, so that theirs can be reused.
+
+        They hashed the `repr` of every utterance, and `--measure_bandwidth`. To get the same hash,
+        the class and its fields are named here as they were then, and must never change.
+        """
         fields = ("id", "speaker", "audio", "text", "segment")
         return format1.DumpInputs("Utterance", fields, self.run.options.measure_bandwidth)
 
     def begin(self) -> None:
+        """Before the jobs start, check that the training recordings' rate is high enough."""
         changes_training = any(name == "train" for name, _ in self.items())
         # A fine-tuned model already knows the band that its new data lacks.
         if changes_training and not self.run.config.get("init_model"):
@@ -134,11 +151,12 @@ class BWEDump(Dump[Utterance, DumpedAudio]):
         super().begin()
 
     def convert(self, record: Record, utterance: Utterance, path: Path) -> Converted[DumpedAudio]:
+        """Write an utterance to `path` and measure it, or raise `InputError` if it is unusable."""
         audio = _open_recording(utterance.audio)
         wave = _read_utterance(utterance, audio)
         if len(wave) < _SHORTEST_SECONDS * audio.fs:
             raise InputError(f"{utterance.audio} is shorter than {_SHORTEST_SECONDS} s")
-        if wave.std() < _SILENT_RMS:
+        if wave.std() < _LEAST_STANDARD_DEVIATION:
             raise InputError(f"{utterance.audio} is silent")
         bandwidth = self._bandwidth(wave, audio.fs)
         wave = resample(wave, audio.fs, self.fs)
@@ -185,38 +203,51 @@ class BWEFilter(Filter[DumpedAudio]):
     """Drops recordings that hold little or nothing above the cut-off of the model's input."""
 
     def inputs(self) -> object:
-        # The verdicts are listed rather than the cut-offs, so that configs can share a dump.
+        """Return what the stage's result depends on. If this changes, it must run again.
+
+        Configs with the same rate share one dump, and so share this result. It depends on why
+        each utterance is dropped, if it is, and not on the config's cut-offs themselves. Two
+        configs that drop nothing can therefore take turns without running the stage again.
+        """
         problems = self.problems(self.dumped)
-        verdicts = [
+        reasons_to_drop = [
             record.problem if isinstance(record, Rejected) else problems.get(record.label)
             for record in self.dump.result
         ]
-        return [super().inputs(), verdicts]
+        return [super().inputs(), reasons_to_drop]
 
     def problems(self, records: Sequence[DumpedAudio]) -> dict[str, str]:
+        """Return a reason for dropping each recording whose band is too narrow, by its label."""
         config = full_config(self.run)
         lowest_in_training = build_degradation(config, train=True).cutoffs[0]
         lowest_in_testing = build_degradation(config, train=False).cutoffs[0]
         problems = {}
         for record in records:
             cutoff = lowest_in_training if record.set == "train" else lowest_in_testing
-            if record.bandwidth < min(_LEAST_EXTENSION * cutoff, config["fs"] / 2):
+            if record.bandwidth < min(_LEAST_BANDWIDTH_RATIO * cutoff, config["fs"] / 2):
                 problems[record.label] = (
                     f"it ends at {record.bandwidth} Hz, too near the input's {cutoff:.0f} Hz"
                 )
         return problems
 
     def find_leaks(self, records: Sequence[DumpedAudio]) -> dict[str, str]:
-        # Segments that are cut differently from one file do not sound alike as wholes.
+        """Map the label of each utterance that repeats audio of an earlier set to the original's.
+
+        The base class compares whole utterances by their sound. That misses segments of one file
+        that overlap only in part, so their times are compared here as well.
+        """
         stretches = {
             (name, utterance.id): _stretch_of(utterance)
             for name, utterances in self.run.stage(BWEDump).listed.items()
             for utterance in utterances
         }
-        new = [record for record in records if self.dump.entry(record).signatures]
-        return overlapping_stretches(new, records, stretches) | super().find_leaks(records)
+        # Only what was dumped by a release up to 0.2.0 has no signatures. Those utterances are
+        # never dropped here, because experiments resume only if their data stays the same.
+        droppable = [record for record in records if self.dump.entry(record).signatures]
+        return overlapping_stretches(droppable, records, stretches) | super().find_leaks(records)
 
     def table_values(self, record: DumpedAudio) -> dict[str, object]:
+        """Return the utterance's value in each of this task's Kaldi tables, by the table's name."""
         return {
             "wav.scp": self.dump.path(record),
             "utt2num_samples": record.samples,

@@ -88,12 +88,14 @@ class SSIDump(Dump[Take, DumpedTake]):
 
     @cached_property
     def folder(self) -> Path:
+        """The dump's folder, which keeps its old name if a release up to 0.2.0 made it."""
         earlier_name = format1_dump_name(self.run.config, self.preparation)
         if earlier_name and (self.run.dumps / earlier_name).is_dir():
             return self.run.dumps / earlier_name
         return self.run.dumps / dump_name(self.preparation, self._checks_unused_video)
 
     def check(self) -> None:
+        """Refuse a config with no encoder, before any stage has spent time."""
         if not self.preparation.streams:
             raise InputError(f"{self.run.config_path} names no encoder; start from conf/ssi")
 
@@ -101,16 +103,24 @@ class SSIDump(Dump[Take, DumpedTake]):
         return read_takes(folder)
 
     def sources(self, utterance: Take) -> list[str]:
+        """Return the files that a take is made from, which are watched for changes."""
         return [utterance.audio, utterance.textgrid, *self._stream_files(utterance).values()]
 
     def origin(self, utterance: Take) -> object:
+        """Return what a take is dumped from. If this changes, it is dumped again."""
         return [self.sources(utterance), utterance.silent, self.phones]
 
     def format1_inputs(self) -> format1.DumpInputs:
+        """Describe how releases up to 0.2.0 fingerprinted a dump, so that theirs can be reused.
+
+        They hashed the `repr` of every take, and the phones. To get the same hash, the class and
+        its fields are named here as they were then, and must never change.
+        """
         fields = ("id", "speaker", "text", "silent", "session", "audio", "textgrid", "emg", "video")
         return format1.DumpInputs("Take", fields, self.phones)
 
     def convert(self, record: Record, utterance: Take, path: Path) -> Converted[DumpedTake]:
+        """Write a take's arrays to `path`, or raise `InputError` to say why it cannot be used."""
         take = utterance
         mel = self.preparation.mel
         files = self._stream_files(take)
@@ -155,6 +165,7 @@ class SSIDump(Dump[Take, DumpedTake]):
 
     @property
     def _checks_unused_video(self) -> bool:
+        """Whether the config says nothing about video, and so neither uses it nor ignores it."""
         return "video" not in self.preparation.streams and "video_conf" not in self.run.config
 
     @cached_property
@@ -206,6 +217,7 @@ class SSIFilter(Filter[DumpedTake]):
     """Drops takes whose EMG is in another unit than the rest, and draws the mouth crops."""
 
     def problems(self, records: Sequence[DumpedTake]) -> dict[str, str]:
+        """Return a reason for dropping each take whose EMG level is far from usual, by label."""
         if not records or "emg" not in self._streams:
             return {}
         levels = {record.label: self._emg_level(record) for record in records}
@@ -218,9 +230,11 @@ class SSIFilter(Filter[DumpedTake]):
         return problems
 
     def table_values(self, record: DumpedTake) -> dict[str, object]:
+        """Return the take's value in each of this task's Kaldi tables, by the table's name."""
         return {"takes.scp": self.dump.path(record), "utt2num_frames": record.frames}
 
     def perform(self, launcher: Launcher) -> list[DumpedTake]:
+        """Filter the takes, warn if only some have an alignment, and draw the mouth crops."""
         kept = super().perform(launcher)
         unaligned = [record.id for record in kept if not record.aligned]
         if 0 < len(unaligned) < len(kept):

@@ -74,11 +74,12 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
         return self.path(record, "mel", ".safetensors")
 
     def check(self) -> None:
-        # It is better to learn now than after training that the vocoder cannot be had.
+        """Find the vocoder's files now, so that a missing one is reported before training."""
         if self.run.options.vocoder.startswith("hiftnet"):
             HiFTNetFiles(self.run.options.vocoder_file, self.run.stage(SSIDump).preparation.mel)
 
     def work(self, items: Sequence[DumpedTake]) -> Iterator[SynthesisedTake]:
+        """Write the predictions and the audio of one job's takes, and yield a record of each."""
         # This loads torch, which only the jobs need.
         from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
 
@@ -120,10 +121,12 @@ class SSIScoring(Scoring[SynthesisedTake]):
         return self.run.stage(SSIDump).preparation.mel.fs
 
     def waves(self, record: SynthesisedTake) -> Arrays:
+        """Return the audio that stage 6 wrote for a take, (samples,), by system."""
         infer = self.run.stage(SSIInfer)
         return {system: open_audio(infer.path(record, system)).mono() for system in infer.systems}
 
     def score(self, record: SynthesisedTake) -> Scores:
+        """Return a take's scores, by system (such as "baseline") and then by metric."""
         take = load_file(self.run.stage(SSIDump).path(record))
         predicted = load_file(self.run.stage(SSIInfer).prediction_path(record))
         if record.silent:
@@ -143,6 +146,7 @@ class SSIScoring(Scoring[SynthesisedTake]):
         return scores
 
     def task_notes(self) -> list[str]:
+        """Return the sentences at the head of the reports that explain these scores."""
         return [
             f"Vocoder: {self.items()[0].vocoder}. Mels are natural logs.",
             "Silent takes are scored against their voiced partners, after DTW on the mels alone.",

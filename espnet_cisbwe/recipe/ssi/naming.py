@@ -17,6 +17,7 @@ _FORMAT1_SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "emg": ("EmgPreparation", {"fs": 2048, "channels": 8, "mains": 50, "high_pass": 2.0}),
     "video": ("VideoPreparation", {"crop": "face", "fps": 25, "size": 96}),
 }
+# The design of the EMG filters in format 1, which releases up to 0.2.0 wrote.
 _FORMAT1_FILTER = {
     "harmonics": 7,
     "notch_quality": 30,

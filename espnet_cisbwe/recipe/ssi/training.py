@@ -88,16 +88,20 @@ class SSIStatistics(
             raise InputError(f"{self.run.config_path}: vocabulary_size is {size!r}, not a number")
 
     def inputs(self) -> object:
+        """Return the takes and the vocabulary's size. If they change, the stage must run again."""
         return [super().inputs(), self._vocabulary_size]
 
     def items(self) -> list[DumpedTake]:
+        """Return the takes to share among the jobs, which are the training set's alone."""
         return self._kept("train")
 
     def work(self, items: Sequence[DumpedTake]) -> Iterator[TakeTotals]:
+        """Yield the totals of each of one job's takes."""
         dump = self.run.stage(SSIDump)
         for record in items:
             take = load_file(dump.path(record))
             mel = take["mel"].astype("f8")
+            # A frame whose phone is not known has a negative label.
             labels = take["phones"][take["phones"] >= 0]
             yield TakeTotals(
                 frames=len(mel),
@@ -108,9 +112,11 @@ class SSIStatistics(
             )
 
     def read_part(self, stored: Any) -> TakeTotals:
+        """Rebuild a take's totals from the JSON that its job wrote."""
         return TakeTotals(**stored)
 
     def finish(self, parts: list[TakeTotals]) -> TrainingStatistics:
+        """Combine all the takes' totals, and write the statistics and each set's lengths."""
         frames = sum(part.frames for part in parts)
         mel_mean = np.sum([part.mel_sums for part in parts], axis=0) / frames
         mel_mean_square = np.sum([part.mel_square_sums for part in parts], axis=0) / frames
@@ -135,6 +141,7 @@ class SSIStatistics(
         return statistics
 
     def read_result(self, stored: Any) -> TrainingStatistics:
+        """Rebuild the statistics from the JSON in which the stage stored them."""
         return TrainingStatistics(**stored)
 
     @property
@@ -145,7 +152,7 @@ class SSIStatistics(
         return in_set(self.run.stage(SSIFilter).result, set_name)
 
     def _learn_units(self) -> list[str]:
-        """Learn units from the training text, write each take's, and return them all."""
+        """Learn a vocabulary from the training text, write the transcripts in it, and return it."""
         texts = [normalise(record.text, None) for record in self._kept("train") if record.text]
         if not texts:
             return []
@@ -172,9 +179,10 @@ def _train_sentencepiece(texts: Sequence[str], size: int) -> sentencepiece.Sente
         hard_vocab_limit=False,
         character_coverage=1.0,
         num_threads=1,
-        minloglevel=2,
-        pad_id=0,
+        minloglevel=2,  # Only errors are printed.
+        pad_id=0,  # The padding unit serves as CTC's blank.
         unk_id=1,
+        # An id of -1 leaves out the units for a sentence's beginning and end.
         bos_id=-1,
         eos_id=-1,
     )
@@ -185,6 +193,7 @@ class SSITrain(Train):
     """Trains on the dumped takes, with the statistics of stage 4."""
 
     def check(self) -> None:
+        """Also refuse a missing `lip_checkpoint`, before any stage has spent time."""
         super().check()
         checkpoint = self.run.config.get("lip_checkpoint")
         if checkpoint and not Path(checkpoint).is_file():
@@ -194,6 +203,7 @@ class SSITrain(Train):
             )
 
     def tables(self, set_name: str) -> dict[str, Path]:
+        """Return the tables that the trainer reads for a set, by the names that it expects."""
         statistics = self.run.stage(SSIStatistics)
         tables = {"take": self.run.stage(SSIFilter).folder / set_name / "takes.scp"}
         if statistics.result.units:
@@ -201,10 +211,12 @@ class SSITrain(Train):
         return tables
 
     def outside_files(self) -> list[Path]:
+        """Return the pretrained weights, which must be unchanged for a training to resume."""
         files = super().outside_files()
         if self.run.config.get("lip_checkpoint"):
             files.append(Path(self.run.config["lip_checkpoint"]))
         return files
 
     def extra_arguments(self) -> dict[str, object]:
+        """Return the trainer's `--statistics` option."""
         return {"statistics": self.run.stage(SSIStatistics).statistics_file}
