@@ -68,6 +68,7 @@ class _ChunkLayout:
             position += -position % self.alignment
 
     def end_of_audio(self, file: BinaryIO) -> int | None:
+        """Return the offset at which the chunk of samples should end, if the file says."""
         chunk = self.find(file, (b"data", b"SSND", b"BODY"))
         return _end(*chunk) if chunk else None
 
@@ -92,6 +93,7 @@ def _is_placeholder(size: int) -> bool:
 
 
 def _end(start: int, size: int) -> int | None:
+    """Return the offset `size` bytes after `start`, or None if that size is a placeholder."""
     return None if _is_placeholder(size) else start + size
 
 
@@ -105,6 +107,7 @@ def _end_of_rf64(file: BinaryIO) -> int | None:
 
 
 def _end_of_au(file: BinaryIO) -> int | None:
+    """An AU file's signature is followed by the offset of its samples, and then their size."""
     order: ByteOrder = "big" if _read(file, 0, 4) == b".snd" else "little"
     return _end(_integer(file, 4, 4, order), _integer(file, 8, 4, order))
 
@@ -129,6 +132,7 @@ def _end_of_voc(file: BinaryIO) -> int | None:
 
 
 def _end_of_avi(file: BinaryIO) -> int | None:
+    """An AVI file's first eight bytes are its signature and the size of all that follows."""
     return _end(8, _integer(file, 4, 4, "little"))
 
 

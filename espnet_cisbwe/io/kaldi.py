@@ -16,7 +16,7 @@ from espnet_cisbwe.io.files import escape_odd_bytes, read_text, write_text
 _TABLES_OF_IDS = ("utt2spk", "spk2utt", "segments", "utt2session")
 
 
-# The id of a recording, and a start and an end in seconds. An end of -1 is the recording's.
+# The id of a recording, and a start and an end in seconds. An end of -1 means the recording's end.
 Segment = tuple[str, float, float]
 
 

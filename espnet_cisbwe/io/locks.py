@@ -15,7 +15,7 @@ from espnet_cisbwe.errors import InputError
 
 # The process that trains holds this file in its experiment's folder.
 TRAINER_LOCK = ".trainer.lock"
-# `is_locked` takes a lock for an instant, which must not pass for another process at work.
+# A lock counts as busy only after this long, because `is_locked` holds one briefly to test it.
 _PATIENCE_SECONDS = 0.5
 
 

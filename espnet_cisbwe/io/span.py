@@ -39,6 +39,7 @@ class Span:
 
     @property
     def is_whole_file(self) -> bool:
+        """Whether the span covers its file, so that a decoder can open that by its name."""
         return self.size == self.path.stat().st_size
 
     def part(self, start: int, stop: int) -> "Span":
@@ -46,6 +47,7 @@ class Span:
         return replace(self, start=self.start + start, size=min(stop, self.size) - start)
 
     def open(self) -> BinaryIO:
+        """Open the span for reading, as a file that holds only its bytes."""
         return io.BufferedReader(_SpanReader(self))
 
     def read(self, offset: int, size: int) -> bytes:
@@ -56,6 +58,8 @@ class Span:
 
 
 class _SpanReader(io.RawIOBase):
+    """The unbuffered file behind `Span.open`. Its positions count from the span's start."""
+
     def __init__(self, span: Span) -> None:
         self._span = span
         self._position = 0

@@ -29,6 +29,7 @@ ENCODINGS = {
 # ds64 chunk and all ones in their usual places.
 LARGEST_WAV_BYTES = 0xFFFFFFFE
 _SIZE_IS_IN_DS64 = 0xFFFFFFFF
+# A ds64 chunk holds the file's size, the data's size, the samples, and an empty table's length.
 _DS64 = struct.Struct("<QQQI")
 
 

@@ -20,12 +20,12 @@ _DETECTIONS_PER_SECOND = 2
 _DETECTION_HEIGHT = 160
 # The detector was trained on faces of 24 pixels, and cannot find smaller ones.
 _SMALLEST_FACE_PIXELS = 24
-# A face that fits more often than this into the image's shorter side is ignored.
+# A face is ignored if it is smaller than the image's shorter side divided by this.
 _MOST_FACES_ACROSS = 5
 # The detector tries sizes that are 10% apart, at every position.
 _DETECTOR_SCALE_FACTOR = 1.1
 _DETECTOR_STEP_RATIO = 1
-# A video is refused unless a face is found in one of this many of the frames that are tried.
+# A video is refused if, on average, more frames than this must be tried to find one face.
 _MOST_TRIES_PER_FACE = 3
 # Detections jitter by more than a mouth moves, so we take the median of this many.
 _SMOOTHED_DETECTIONS = 9

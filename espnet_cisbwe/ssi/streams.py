@@ -27,7 +27,7 @@ _FEWEST_FRAMES = 8
 # this share of the length, but always between these two numbers of seconds.
 _TOLERATED_SHARE = 0.05
 _TOLERATED_SECONDS = (0.25, 1.0)
-# Beyond this, a track of a file has probably lost some of the speech that the other holds.
+# Two tracks of one file may differ in length by this much. With more, one has probably lost speech.
 _TOLERATED_SECONDS_ON_ONE_CLOCK = 2.0
 
 

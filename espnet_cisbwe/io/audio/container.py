@@ -37,6 +37,7 @@ _LONGEST_GAP_SECONDS = 3600.0
 _LONGEST_DELAY_SECONDS = 10.0
 # An encoder pads the last frame, and no frame of AAC or MP3 is longer than this.
 _LONGEST_PADDING_SAMPLES = 2048
+# A track that ends more than this before its stated length is truncated.
 _LENGTH_TOLERANCE_SECONDS = 0.1
 # These formats count their samples in the header, so a shorter track is truncated.
 _COUNTED_FORMATS = ("flac", "wv", "tta", "ape", "nistsphere")
@@ -179,6 +180,7 @@ class _Converter:
         self._source: tuple[int, str, str] | None = None
 
     def push(self, frame: Frame) -> Iterator[np.ndarray]:
+        """Take in a frame, and yield any blocks that are now complete."""
         source = (frame.sample_rate, frame.format.name, frame.layout.name)
         if source != self._source:  # A resampler takes only the format that it began with.
             yield from self.flush()
@@ -191,6 +193,7 @@ class _Converter:
         yield from map(_to_array, self._resampler.resample(frame))
 
     def flush(self) -> Iterator[np.ndarray]:
+        """Yield the samples that are still waiting for their block to fill."""
         if self._resampler is not None:
             yield from map(_to_array, self._resampler.resample(None))
             self._resampler = None

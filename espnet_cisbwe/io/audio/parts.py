@@ -53,6 +53,7 @@ def find_parts(span: Span) -> list[Span]:
 
 
 def _wav_starts(file: BinaryIO) -> Iterator[int]:
+    """Yield the offset of each WAV file. Its first eight bytes give the size of the rest."""
     position = 0
     while re.match(rb"RIFF....WAVE", header := file.read(12), re.DOTALL):
         yield position
@@ -95,6 +96,7 @@ class _Mp3Frame(NamedTuple):
 
 def _mp3_frame(head: bytes) -> _Mp3Frame | None:
     """Read the header of a frame of MPEG audio, layer III, if `head` starts with one."""
+    # The first byte and the masked bits hold the eleven ones of the sync word, and the layer.
     if len(head) < 4 or head[0] != 0xFF or head[1] & 0b1110_0110 != 0b1110_0010:
         return None
     version = (head[1] >> 3) & 0b11

@@ -49,6 +49,7 @@ class SoundFileAudio(Audio):
             self.subtype: str = file.subtype
 
     def segment(self, start: int, stop: int | None = None) -> np.ndarray:
+        """Read samples `start` to `stop` as (samples, channels), by seeking where that is exact."""
         if not self.subtype.startswith(_SEEKABLE_SUBTYPES):
             return super().segment(start, stop)
         stop = self.samples if stop is None else min(stop, self.samples)
