@@ -23,6 +23,12 @@ def band_db(wave, fs, low, high):
     return 10 * np.log10(power[(low <= frequencies) & (frequencies < high)].mean())
 
 
+def drop_retired_loss(config):
+    """Take the changelog's upgrade step on a stored config, so it can start a new training."""
+    path = Path(config)
+    path.write_text(path.read_text().replace(", contrast: 2.5", ""))
+
+
 def run(*command, succeeds=True, cwd=None, **environment):
     done = subprocess.run(
         list(map(str, command)),

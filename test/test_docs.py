@@ -48,7 +48,7 @@ def recipe_options():
 def test_recipe_commands_get_as_far_as_needing_data(options, tmp_path):
     options = options.replace("rig.yaml", "small.yaml")  # The reader writes that one.
     words = [*shlex.split(options), "--stage", 4, "--stop_stage", 4]
-    done = run_recipe(tmp_path, *words, succeeds=False, cwd=ROOT, NOISE=SPEECH)
+    done = run_recipe(tmp_path, *words, succeeds=False, cwd=ROOT, NOISE=SPEECH, ROOM=SPEECH)
     assert only_error(done.stderr).endswith("run with --stage 1")
 
 
@@ -56,3 +56,19 @@ def test_recipe_commands_get_as_far_as_needing_data(options, tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_architecture_diagram_matches_the_imports():
+    ((_, diagram),) = blocks(ROOT / "docs/architecture.md", "mermaid")
+    arrows = re.findall(r"^ +(\w+).* --> (.*)$", diagram, re.M)
+    drawn = {name: set(targets.split(" & ")) for name, targets in arrows}
+
+    def reachable(name):
+        return set().union(*({target} | reachable(target) for target in drawn.get(name, ())))
+
+    packages = [path.parent for path in ROOT.glob("espnet_cisbwe/*/__init__.py")]
+    names = {package.name for package in packages}
+    for folder in [*packages, ROOT / "local"]:
+        source = "".join(path.read_text() for path in folder.rglob("*.py"))
+        imported = set(re.findall(r"(?:from|import) espnet_cisbwe\.(\w+)", source)) & names
+        assert drawn.get(folder.name, set()) <= imported - {folder.name} <= reachable(folder.name)

@@ -1,149 +1,143 @@
 """Measure extenders on real speech, with paired intervals. docs/results.md has the commands."""
 
 import argparse
-import gzip
-import re
-import subprocess
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
+import evaluation_cases as cases
 import numpy as np
-import soundfile
+from evaluation_cases import FULL_FS, TELEPHONE_FS, WIDEBAND_FS, Case
 
 from espnet_cisbwe import BandwidthExtender
 from espnet_cisbwe.dsp.resample import fit_length, resample
-from espnet_cisbwe.dsp.spectrum import power_spectra
-from espnet_cisbwe.io.audio import ArrayAudio, open_audio
-from espnet_cisbwe.io.kaldi import read_data_dir
+from espnet_cisbwe.metrics import signal
 from espnet_cisbwe.metrics.extension import ExtensionScorer
 from espnet_cisbwe.metrics.recognisers import load_recogniser
 from espnet_cisbwe.metrics.report import comparison_table
 from espnet_cisbwe.metrics.scores import on_first_use
 
-RATE_PAIRS = (4000, 16000), (8000, 16000), (8000, 48000), (16000, 48000), (24000, 48000)
-# Commands that turn in.wav into out.*, as other people's narrowband files come about.
-CHANNELS = {
-    "sox, 8 kHz": "sox -R in.wav -r 8000 out.wav",
-    "ffmpeg, 8 kHz": "ffmpeg -i in.wav -ar 8000 out.wav",
-    "G.711, 300-3400 Hz": "sox -R in.wav -r 8000 -e u-law out.wav sinc 300-3400",
-    "the same in a 44.1 kHz file": "sox -R in.wav -r 8000 -e u-law a.wav sinc 300-3400"
-    " && sox -R a.wav -r 44100 -b 16 out.wav",
-    "MP3, 16 kHz, 32 kbit/s": "ffmpeg -i in.wav -ar 16000 -b:a 32k out.mp3",
-}
-VOICES = {"en": "en_US_f_Allison", "es": "es_MX_f_Allison", "fr": "fr_CA_f_June"}
+RATE_PAIRS = ("4000:16000", "8000:16000", "8000:48000", "16000:48000", "22050:48000", "24000:48000")
+SNRS = (5, 10)
 
 
-class Case(NamedTuple):
-    narrow: np.ndarray
-    narrow_fs: int
-    reference: np.ndarray
-    fs: int
-    text: str | None = None
+@cache
+def extender(model: str, fs: int) -> BandwidthExtender:
+    return BandwidthExtender.from_pretrained(model, fs=fs)
 
 
-def corpus(folder: Path) -> list[np.ndarray]:
-    """A data directory's recordings at 48 kHz."""
-    recordings = (open_audio(Path(utterance.audio)) for utterance in read_data_dir(folder))
-    return [resample(audio.mono(), audio.fs, 48000) for audio in recordings]
+class Report:
+    """Prints a table that compares the models with their input, and with each other."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        recognise = on_first_use(lambda: load_recogniser(args.recogniser, args.language))
+        self._scorer = ExtensionScorer(args.metrics, recognise, args.language, args.recogniser)
+        self._models = args.models
+
+    def __call__(self, title: str, inputs: Iterable[Case], denoise: bool = False) -> None:
+        """Score `inputs`. With `denoise`, the last model is also scored as it denoises."""
+        scores: dict[str, list] = {}
+        for case in inputs:
+            for system, wave in self._outputs(case, denoise).items():
+                wave = fit_length(wave, len(case.reference))
+                score = self._scorer(wave, case.reference, case.fs, case.text, cutoff=case.cutoff)
+                scores.setdefault(system, []).append(score)
+        table = comparison_table(scores, self._scorer.metrics, every_pair=True)
+        print(f"\n{title}, {len(scores['input'])} utterances\n\n{table}", end="", flush=True)
+
+    def _outputs(self, case: Case, denoise: bool) -> dict[str, np.ndarray]:
+        outputs = {"input": resample(case.narrow, case.narrow_fs, case.fs)}
+        for model in self._models:
+            outputs[Path(model).name] = extender(model, case.fs)(case.narrow, case.narrow_fs)
+        if denoise:
+            last = extender(self._models[-1], case.fs)
+            outputs["denoised"] = last(case.narrow, case.narrow_fs, denoise=True)
+        return outputs
 
 
-def through_command(wave: np.ndarray, command: str) -> Case:
-    with tempfile.TemporaryDirectory() as folder:
-        soundfile.write(f"{folder}/in.wav", wave, 48000)
-        subprocess.run(command, shell=True, cwd=folder, check=True, capture_output=True)
-        audio = open_audio(next(Path(folder).glob("out.*")))
-        return Case(audio.mono(), audio.fs, wave, 48000)
+def rates(args: argparse.Namespace) -> None:
+    """Clean speech, from one sampling rate to another."""
+    report = Report(args)
+    waves = cases.read_corpus(args.data)
+    for pair in args.rates:
+        narrow_fs, fs = map(int, pair.split(":"))
+        report(f"{narrow_fs} → {fs} Hz", (cases.at_rates(wave, narrow_fs, fs) for wave in waves))
 
 
-def prompts(language: str, count: int, narrow_fs: int) -> Iterator[Case]:
-    """Debian's asterisk-core-sounds: the first prompts of 1 to 8 s that hold only words."""
-    listing = Path(f"/usr/share/doc/asterisk-core-sounds-{language}/core-sounds-{language}.txt.gz")
-    texts = re.findall(
-        r"^([\w/-]+): *([^][<>()\n]+)$", gzip.decompress(listing.read_bytes()).decode(), re.M
-    )
-    for name, text in sorted(texts):
-        path = Path("/usr/share/asterisk/sounds", VOICES[language], f"{name}.wav")
-        if count and path.exists() and 1 <= soundfile.info(path).duration <= 8:
-            count -= 1
-            narrow = resample(open_audio(path).mono(), 8000, narrow_fs)
-            yield Case(narrow, narrow_fs, open_audio(path.with_suffix(".g722")).mono(), 16000, text)
+def channels(args: argparse.Namespace) -> None:
+    """Speech that sox and ffmpeg have put through each codec."""
+    report = Report(args)
+    waves = cases.read_corpus(args.data)
+    for title, command in cases.CHANNELS.items():
+        report(title, (cases.through_command(wave, command) for wave in waves))
 
 
-def seam_db(wave: np.ndarray, reference: np.ndarray, cutoff: float) -> np.ndarray:
-    """The output's mean log spectrum less the reference's, from 0.76 to 1.24 of the cut-off."""
-    ours, true = (np.log10(power_spectra(x, 2048, 512) + 1e-12).mean(0) for x in (wave, reference))
-    return 10 * np.interp(
-        np.linspace(0.76, 1.24, 25) * cutoff, np.fft.rfftfreq(2048, 1 / 48000), ours - true
-    )
+def prompts(args: argparse.Namespace) -> None:
+    """Asterisk's telephone prompts."""
+    title = f"Asterisk {args.language}, {args.input_fs} → {WIDEBAND_FS} Hz"
+    Report(args)(title, cases.prompts(args.language, args.count, args.input_fs))
 
 
-def report(
-    title: str, cases: Iterable[Case], models: Sequence[str], scorer: ExtensionScorer
-) -> None:
-    engines = {
-        Path(model).name: BandwidthExtender.from_pretrained(model).engine for model in models
-    }
-    scores: dict[str, list] = {name: [] for name in ("input", *engines)}
-    for case in cases:
-        waves = {"input": resample(case.narrow, case.narrow_fs, case.fs)}
-        for name, engine in engines.items():
-            waves[name] = BandwidthExtender(engine, case.fs)(case.narrow, case.narrow_fs)
-        for name, wave in waves.items():
-            wave = fit_length(wave, len(case.reference))
-            cutoff = case.narrow_fs / 2
-            scores[name].append(scorer(wave, case.reference, case.fs, case.text, cutoff=cutoff))
-    table = comparison_table(scores, scorer.metrics, every_pair=True)
-    print(f"\n{title}, {len(scores['input'])} utterances\n\n{table}", end="", flush=True)
+def noise(args: argparse.Namespace) -> None:
+    """Telephone-band speech with and without noise, denoised."""
+    report = Report(args)
+    waves = cases.read_corpus(args.data)
+    for snr in SNRS:
+        report(f"noise at {snr} dB", cases.in_noise(waves, args.noise, snr), denoise=True)
+    clean = (cases.at_rates(wave, TELEPHONE_FS, WIDEBAND_FS) for wave in waves)
+    report("no noise", clean, denoise=True)
 
 
-def report_seam(cases: Sequence[Case], model: str) -> None:
-    """A hole or a ridge is what leaves the range between the levels on its two sides."""
-    extender = BandwidthExtender.from_pretrained(model)
-    cutoffs = [extender.cutoffs(ArrayAudio(case.narrow, case.narrow_fs))[0] for case in cases]
-    curves = [
-        seam_db(extender(c.narrow, c.narrow_fs), c.reference, f)
-        for c, f in zip(cases, cutoffs, strict=True)
-    ]
-    curve = np.mean(curves, 0)
-    sides, middle = (curve[:5].mean(), curve[-5:].mean()), curve[5:-5]
-    print(
-        f"cut-offs {min(cutoffs):.0f} to {max(cutoffs):.0f} Hz; "
-        f"hole {max(0, min(sides) - middle.min()):.1f} dB, "
-        f"ridge {max(0, middle.max() - max(sides)):.1f} dB"
-    )
+def _level(wave: np.ndarray, reference: np.ndarray) -> float:
+    return signal.level(wave, reference, FULL_FS, TELEPHONE_FS / 2, FULL_FS / 2)
+
+
+def _change_db(output: np.ndarray, original: np.ndarray) -> float:
+    """Return the power of what was changed over that of the original, in dB."""
+    with np.errstate(divide="ignore"):
+        return float(10 * np.log10(np.square(output - original).sum() / np.square(original).sum()))
+
+
+def band(args: argparse.Namespace) -> None:
+    """Whether the band is found where it is missing, and only there."""
+    extend = extender(args.models[-1], FULL_FS)
+    waves = cases.read_corpus(args.data)
+    print("Level at 4 to 8 kHz against the original, in dB:")
+    for title, disguise in cases.DISGUISES.items():
+        before = np.mean([_level(disguise(wave), wave) for wave in waves])
+        after = np.mean([_level(extend(disguise(wave), FULL_FS), wave) for wave in waves])
+        print(f"  {title}: {before:.1f} → {after:.1f}")
+    guests = [np.split(extend(cases.podcast(wave), FULL_FS), 3)[1] for wave in waves]
+    print(f"  a telephone guest in a podcast: {np.mean(list(map(_level, guests, waves))):.1f}")
+
+    print("Power of the change against the input, in dB:")
+    changes = sorted(_change_db(extend(wave, FULL_FS), wave) for wave in waves)
+    untouched = changes.count(-np.inf)
+    print(f"  full-band speech: {untouched} of {len(waves)} identical; at most {changes[-1]:.1f}")
+    for title, sound in cases.not_speech().items():
+        change = _change_db(extend(sound, TELEPHONE_FS), resample(sound, TELEPHONE_FS, FULL_FS))
+        print(f"  {title}: {change:.1f}")
 
 
 def main() -> None:
+    measurements = {
+        function.__name__: function for function in (rates, channels, prompts, noise, band)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["rates", "channels", "prompts"])
+    parser.add_argument("what", choices=measurements)
     parser.add_argument("--models", nargs="+", default=["bundled"])
     parser.add_argument("--data", type=Path, default="egs2/bundled/bwe1/data/test")
-    parser.add_argument("--metrics", nargs="+", default=["lsd", "nisqa", "pesq"])
-    parser.add_argument("--language", choices=VOICES, default="en")
+    parser.add_argument("--metrics", nargs="+", default=["level", "nisqa", "visqol", "lsd", "pesq"])
+    parser.add_argument("--rates", nargs="+", default=RATE_PAIRS, metavar="IN:OUT")
+    parser.add_argument("--noise", type=Path, help="a folder of noise that training never used")
+    parser.add_argument("--language", choices=cases.VOICES, default="en")
     parser.add_argument("--count", type=int, default=200, help="of prompts")
-    parser.add_argument("--input_fs", type=int, default=8000, help="of prompts")
+    parser.add_argument("--input_fs", type=int, default=TELEPHONE_FS, help="of prompts")
     parser.add_argument("--recogniser", default="openai/whisper-tiny")
     args = parser.parse_args()
-    recognise = on_first_use(lambda: load_recogniser(args.recogniser, args.language))
-    scorer = ExtensionScorer(args.metrics, recognise, args.language, args.recogniser)
-    if args.what == "prompts":
-        title = f"Asterisk {args.language}, {args.input_fs} → 16000 Hz"
-        report(title, prompts(args.language, args.count, args.input_fs), args.models, scorer)
-        return
-    waves = corpus(args.data)
-    if args.what == "rates":
-        for low, high in RATE_PAIRS:
-            cases = [
-                Case(resample(w, 48000, low), low, resample(w, 48000, high), high) for w in waves
-            ]
-            report(f"{low} → {high} Hz", cases, args.models, scorer)
-        return
-    for title, command in CHANNELS.items():
-        cases = [through_command(wave, command) for wave in waves]
-        report(title, cases, args.models, scorer)
-        report_seam(cases, args.models[0])
+    if args.what == "noise" and not args.noise:
+        parser.error("noise needs --noise")
+    measurements[args.what](args)
 
 
 if __name__ == "__main__":

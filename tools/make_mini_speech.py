@@ -48,7 +48,8 @@ def main() -> None:
     sentences = [f"{SUBJECTS[i % 7]} {DEEDS[i % 9]} {TIMES[i % 5]}." for i in range(42)]
     lines = []
     for first, (name, file) in enumerate(VOICES.items()):
-        model, config = (hf_hub_download("rhasspy/piper-voices", f) for f in (file, f"{file}.json"))
+        model = hf_hub_download("rhasspy/piper-voices", file)
+        config = hf_hub_download("rhasspy/piper-voices", f"{file}.json")
         voice = PiperVoice.load(model, config)
         for number in range(first, len(sentences), len(VOICES)):
             chunks = list(voice.synthesize(sentences[number]))

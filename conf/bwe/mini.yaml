@@ -10,7 +10,7 @@ augmentation_conf: {speed: 0.1, equaliser_db: 2.0}
 
 generator: cisbwe_compact
 generator_conf: {hop: 192, bands: 56, width: 64}
-losses: {envelope: 1.0, overshoot: 4.0, peaks: 0.5, contrast: 2.5, stripes: 2.0}
+losses: {envelope: 1.0, transients: 0.5, loudness: 4.0, harmonics: 2.0, overshoot: 1.0}
 critics:
   - {name: mrld, weight: 0.002}
   - {name: msdfa, weight: 0.002}

@@ -21,6 +21,7 @@ from espnet_cisbwe.io.model_files import ModelFiles, find_model
 
 # The name that stands for standard input or standard output.
 _STANDARD_STREAM = Path("-")
+_EXTENSION_OPTIONS = ("fs", "cutoff", "denoise", "keep_noise", "strength", "input_fs", "plot")
 
 
 def build_parser() -> Parser:
@@ -37,7 +38,10 @@ def build_parser() -> Parser:
     add("-o", "--output", "--output_dir", type=Path, required=True, help="a file, a folder or -")
     add("--model", "--model_file", help="a bundled name, folder, archive, .onnx or Hugging Face id")
     add("--fs", type=int, help="the output's sampling rate, if lower than the model's")
-    add("--cutoff", type=float, help="where the input's content ends, in Hz (default: measured)")
+    add("--cutoff", type=float, help="where the input's content ends, in Hz (default: found)")
+    add("--denoise", action="store_true", help="also remove noise and hum")
+    add("--keep_noise", type=float, metavar="SHARE", help="denoise, but leave this share, as 0.1")
+    add("--strength", type=float, metavar="X", help="a factor on the added band (default: 1)")
     add("--device", default="cpu", help="cpu or cuda")
     add("--format", default="wav", type=str.lower, help="in a folder: wav, flac, ogg, opus or mp3")
     add("--subtype", type=str.upper, help="such as PCM_16 (default: FLOAT in WAV, PCM_24 in FLAC)")
@@ -88,7 +92,12 @@ def _file_options(args: Namespace) -> FileOptions:
 
 
 def _extension_settings(args: Namespace) -> ExtensionSettings:
-    return ExtensionSettings(fs=args.fs, cutoff=args.cutoff)
+    denoise = 1.0 if args.denoise else None
+    if args.keep_noise is not None:
+        if not 0 <= args.keep_noise <= 1:
+            raise InputError(f"--keep_noise is {args.keep_noise:g}; give a share from 0 to 1")
+        denoise = 1 - args.keep_noise
+    return ExtensionSettings(args.fs, args.cutoff, denoise, args.strength)
 
 
 def _stream(model: ModelFiles, args: Namespace) -> None:
@@ -107,8 +116,9 @@ def _extension_batch(model: ModelFiles, args: Namespace) -> Batch:
 
 
 def _synthesis_batch(model: ModelFiles, args: Namespace) -> Batch:
-    if args.fs or args.cutoff or args.input_fs or args.plot:
-        raise InputError("--fs, --cutoff, --input_fs and --plot are for bandwidth extension only")
+    for name in _EXTENSION_OPTIONS:
+        if vars(args)[name] != build_parser().get_default(name):
+            raise InputError(f"--{name} is for bandwidth extension only")
     # This loads torch and ESPnet, which prints an irrelevant line about Flash Attention.
     with contextlib.redirect_stderr(io.StringIO()):
         from espnet_cisbwe.command.synthesis_batch import SynthesisSettings, synthesis_batch

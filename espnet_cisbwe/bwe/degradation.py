@@ -1,38 +1,36 @@
 """Ways in which wideband speech loses its upper band."""
 
-import io
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
-import soundfile
 
+from espnet_cisbwe.bwe.data.codecs import through_libsndfile
+from espnet_cisbwe.dsp.filters import band_pass
 from espnet_cisbwe.dsp.resample import PASSBAND, fit_length, resample, through_rate
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.registry import Registry
 
+TELEPHONE_FS = 8000
 TELEPHONE_BAND = (300.0, 3400.0)
 
-
-def band_pass(wave: np.ndarray, fs: int, low: float, high: float, order: float) -> np.ndarray:
-    """A zero-phase filter, 6 dB down at both edges, falling 6 * `order` dB an octave above."""
-    size = -(-len(wave) // 4096) * 4096 + 4096
-    frequencies = np.fft.rfftfreq(size, 1 / fs) + 1e-6
-    gain = 1 / (1 + np.exp(np.minimum(order * np.log(frequencies / high), 50)))
-    gain /= 1 + (low / frequencies) ** 6
-    return np.fft.irfft(np.fft.rfft(wave, size) * gain, size)[: len(wave)].astype("f4")
-
-
-def g711(wave: np.ndarray, law: str) -> np.ndarray:
-    """8 kHz audio after a trip through the codec; `law` is ULAW or ALAW."""
-    coded = io.BytesIO()
-    soundfile.write(coded, wave.clip(-1, 1), 8000, law, format="WAV")
-    coded.seek(0)
-    return soundfile.read(coded, dtype="float32")[0]
+# A filter of order n falls by 6n dB an octave.
+_TELEPHONE_ORDERS = (20, 60)
+_STEEP_ORDERS = (12, 148)
+_GENTLE_ORDERS = (2, 12)
+# Higher up, a gentle slope cannot be told from a dull voice or microphone.
+_HIGHEST_GENTLE_CUTOFF = 6000
+_RESAMPLER_SHARE = 0.6
+_LOW_CUT_SHARE = 0.3
+_HIGHEST_LOW_CUT = 200
+# A cut-off stays below this share of the recording's own band, so that something is missing.
+_MOST_OF_THE_BAND = 0.8
+# At inference the cut-off is an estimate, so training states it with this much error.
+_ESTIMATE_ERROR = 0.02
 
 
 class Degradation(ABC):
-    """Built as `cls(fs, **degradation_conf)`.
+    """A channel that narrows speech. A config builds it as `cls(fs, **degradation_conf)`.
 
     Attributes:
         cutoffs: The lowest and highest cut-off that it makes, in Hz.
@@ -52,27 +50,34 @@ class Degradation(ABC):
 
 
 class FixedRate(Degradation):
-    """One pair of rates, as published."""
+    """Resamples down to `input_fs` and back, as the published experiments do."""
 
     def __init__(self, fs: int, input_fs: int) -> None:
         if not 0 < input_fs < fs:
             raise InputError(f"input_fs is {input_fs}, but must be below fs, {fs}")
-        self.fs, self.input_fs = fs, input_fs
-        self.cutoffs = (PASSBAND * input_fs / 2,) * 2
+        self.fs = fs
+        self.input_fs = input_fs
+        self.cutoff = PASSBAND * input_fs / 2
+        self.cutoffs = (self.cutoff, self.cutoff)
 
     def __call__(
         self, wave: np.ndarray, bandwidth: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
-        return through_rate(wave, self.fs, self.input_fs), self.cutoffs[0]
+        return through_rate(wave, self.fs, self.input_fs), self.cutoff
+
+
+def _evenly_in_octaves(rng: np.random.Generator, lowest: float, highest: float) -> float:
+    return float(np.exp(rng.uniform(np.log(lowest), np.log(highest))))
 
 
 class RandomChannel(Degradation):
-    """Any cut-off, by a resampler, a filter of any steepness or a telephone line.
+    """Makes any cut-off, by a resampler, a filter of any steepness or a telephone line.
 
     Args:
         cutoffs: The range from which cut-offs are drawn, evenly in octaves.
         common_rates: Sampling rates whose cut-offs are drawn `common` of the time.
         telephone: How often the channel is a 300-3400 Hz band-pass and G.711.
+        gentle: How often it muffles the speech, falling by only 12 to 72 dB an octave.
     """
 
     def __init__(
@@ -82,39 +87,56 @@ class RandomChannel(Degradation):
         common_rates: Sequence[int] = (),
         common: float = 0.5,
         telephone: float = 0.1,
+        gentle: float = 0.0,
     ) -> None:
         if len(cutoffs) != 2 or not 0 < cutoffs[0] <= cutoffs[1] < fs / 2:
             raise InputError(f"cutoffs is {cutoffs}, but must be a range below {fs // 2} Hz")
-        self.fs, self.cutoffs = fs, (cutoffs[0], cutoffs[1])
-        self.common_rates, self.common, self.telephone = common_rates, common, telephone
+        self.fs = fs
+        self.cutoffs = (cutoffs[0], cutoffs[1])
+        self.common_cutoffs = [PASSBAND * rate / 2 for rate in common_rates]
+        self.common = common
+        self.telephone = telephone
+        self.gentle = gentle
 
     def __call__(
         self, wave: np.ndarray, bandwidth: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
-        if rng.random() < self.telephone and bandwidth > 4000:
+        kind = rng.random()
+        if kind < self.telephone and bandwidth > TELEPHONE_FS / 2:
             return self._telephone(wave, rng), TELEPHONE_BAND[1]
-        cutoff = self._draw_cutoff(bandwidth, rng)
-        if rng.random() < 0.6:
-            narrow = through_rate(wave, self.fs, 2 * round(cutoff / PASSBAND, -1))
+        if kind > 1 - self.gentle:
+            cutoff = self._draw_cutoff(min(bandwidth, _HIGHEST_GENTLE_CUTOFF), rng)
+            narrow = self._filter(wave, cutoff, _GENTLE_ORDERS, rng)
         else:
-            low = rng.uniform(0, 200) if rng.random() < 0.3 else 0
-            narrow = band_pass(wave, self.fs, low, cutoff, np.exp(rng.uniform(2.5, 5)))
-        # At inference the cut-off is an estimate.
-        return narrow, cutoff * rng.uniform(0.98, 1.02)
+            cutoff = self._draw_cutoff(bandwidth, rng)
+            if rng.random() < _RESAMPLER_SHARE:
+                narrow = through_rate(wave, self.fs, 2 * round(cutoff / PASSBAND, -1))
+            else:
+                narrow = self._filter(wave, cutoff, _STEEP_ORDERS, rng)
+        return narrow, cutoff * rng.uniform(1 - _ESTIMATE_ERROR, 1 + _ESTIMATE_ERROR)
 
     def _draw_cutoff(self, bandwidth: float, rng: np.random.Generator) -> float:
         lowest = self.cutoffs[0]
-        highest = max(lowest, min(self.cutoffs[1], 0.8 * bandwidth))
-        usual = [c for fs in self.common_rates if lowest <= (c := PASSBAND * fs / 2) <= highest]
+        highest = max(lowest, min(self.cutoffs[1], _MOST_OF_THE_BAND * bandwidth))
+        usual = [cutoff for cutoff in self.common_cutoffs if lowest <= cutoff <= highest]
         if usual and rng.random() < self.common:
             return float(rng.choice(usual))
-        return float(np.exp(rng.uniform(np.log(lowest), np.log(highest))))
+        return _evenly_in_octaves(rng, lowest, highest)
+
+    def _filter(
+        self, wave: np.ndarray, cutoff: float, orders: tuple[int, int], rng: np.random.Generator
+    ) -> np.ndarray:
+        low = rng.uniform(0, _HIGHEST_LOW_CUT) if rng.random() < _LOW_CUT_SHARE else 0
+        return band_pass(wave, self.fs, low, cutoff, _evenly_in_octaves(rng, *orders))
 
     def _telephone(self, wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        line = band_pass(resample(wave, self.fs, 8000), 8000, *TELEPHONE_BAND, rng.uniform(20, 60))
-        gain = rng.uniform(0.15, 0.9) / (np.abs(line).max() + 1e-3)
-        line = g711(line * gain, str(rng.choice(["ULAW", "ALAW"]))) / gain
-        return fit_length(resample(line, 8000, self.fs), len(wave))
+        line = resample(wave, self.fs, TELEPHONE_FS)
+        line = band_pass(line, TELEPHONE_FS, *TELEPHONE_BAND, rng.uniform(*_TELEPHONE_ORDERS))
+        peak = rng.uniform(0.15, 0.9)
+        gain = np.float32(peak / (np.abs(line).max() + 1e-3))
+        law = str(rng.choice(["ULAW", "ALAW"]))
+        line = through_libsndfile(law, line * gain, TELEPHONE_FS) / gain
+        return fit_length(resample(line, TELEPHONE_FS, self.fs), len(wave))
 
 
 DEGRADATIONS: Registry[Degradation] = Registry(

@@ -9,28 +9,57 @@ from espnet2.torch_utils.device_funcs import force_gatherable
 from espnet2.train.abs_gan_espnet_model import AbsGANESPnetModel
 from torch import Tensor
 
-from espnet_cisbwe.bwe.adversary import Adversary, Features
-from espnet_cisbwe.bwe.bands import low_pass
 from espnet_cisbwe.bwe.generators import Generator, Prediction
 from espnet_cisbwe.bwe.losses import ReconstructionLoss, Target
-from espnet_cisbwe.bwe.precision import full_precision
+from espnet_cisbwe.critics.adversary import Adversary, Features
+from espnet_cisbwe.critics.base import REFERENCE_RMS
+from espnet_cisbwe.layers.bands import low_pass
+from espnet_cisbwe.layers.precision import full_precision
 from espnet_cisbwe.metrics.signal import lsd
+
+# Below this share of the cut-off, a generator that keeps the band is not asked to change it.
+_KEPT_SHARE = 0.8
+
+
+def turn_result(
+    loss: Tensor, stats: dict[str, Tensor], batch_size: int, forward_generator: bool
+) -> dict[str, Any]:
+    """Put a turn's loss in the form that GANTrainer expects."""
+    stats = {name: value.detach() for name, value in stats.items()}
+    loss, stats, weight = force_gatherable((loss, stats, batch_size), loss.device)
+    optimiser = 0 if forward_generator else 1
+    return {"loss": loss, "stats": stats, "weight": weight, "optim_idx": optimiser}
 
 
 @dataclass
 class _Step:
-    """What the two turns of one batch share."""
+    """What the two turns of one batch share.
 
+    Attributes:
+        batch: The tensors that it was made from.
+        generator_turn: Whether the generator's turn made it, and not the critics'.
+    """
+
+    batch: tuple[Tensor, ...]
+    generator_turn: bool
     prediction: Prediction
     target: Target
     real: Features
     fake: Features
 
+    def serves(self, batch: tuple[Tensor, ...], generator_turn: bool) -> bool:
+        """Whether a call is the other turn of the same batch."""
+        other_turn = generator_turn != self.generator_turn
+        return other_turn and all(map(torch.equal, batch, self.batch))
+
 
 class BWEModel(AbsGANESPnetModel):
-    """Args:
-    critic_samples: Critics hear only the last so many samples of a crop, if given.
-    bfloat16: Run the networks in bfloat16, which is faster on hardware that has it.
+    """Trains a generator to extend speech whose cut-off it is told.
+
+    Args:
+        critic_samples: If given, critics hear only the last so many samples of a crop.
+        bfloat16: Run the networks in bfloat16, which is faster on hardware that has it.
+        level_critics: Bring every utterance to one level before the critics hear it.
     """
 
     def __init__(
@@ -41,10 +70,16 @@ class BWEModel(AbsGANESPnetModel):
         adversary: Adversary,
         critic_samples: int | None = None,
         bfloat16: bool = False,
+        level_critics: bool = False,
     ) -> None:
         super().__init__()
-        self.fs, self.generator, self.loss, self.adversary = fs, generator, loss, adversary
-        self.critic_samples, self.bfloat16 = critic_samples, bfloat16
+        self.fs = fs
+        self.generator = generator
+        self.loss = loss
+        self.adversary = adversary
+        self.critic_samples = critic_samples
+        self.bfloat16 = bfloat16
+        self.level_critics = level_critics
         self._step: _Step | None = None
 
     def forward(  # type: ignore[override]
@@ -57,20 +92,29 @@ class BWEModel(AbsGANESPnetModel):
         forward_generator: bool = True,
         **_: Any,
     ) -> dict[str, Any]:
-        """One turn. Waves are (batch, samples); the other tensors are (batch, 1)."""
+        """Take one turn. Waves are (batch, samples), and the other tensors (batch, 1)."""
+        batch = (speech, narrow, cutoff, bandwidth, rms)
         with self._autocast(speech):
             # The first turn of a batch runs the generator, and the second reuses that.
-            step, self._step = self._step, None
-            if step is None:
-                target = Target(speech, bandwidth[:, 0], rms[:, 0])
-                step = self._step = self._generate(narrow, cutoff[:, 0], target)
-            loss, stats = (self._generator_turn if forward_generator else self._critic_turn)(step)
-        stats = {name: value.detach() for name, value in stats.items()}
-        loss, stats, weight = force_gatherable((loss, stats, len(speech)), loss.device)
-        return {"loss": loss, "stats": stats, "weight": weight, "optim_idx": 1 - forward_generator}
+            if self._step and self._step.serves(batch, forward_generator):
+                step = self._step
+                self._step = None
+            else:
+                step = self._generate(batch, forward_generator)
+                self._step = step
+            if forward_generator:
+                loss, stats = self._generator_turn(step)
+            else:
+                loss, stats = self._critic_turn(step)
+        return turn_result(loss, stats, len(speech), forward_generator)
 
     def collect_feats(self, **batch: Tensor) -> dict[str, Tensor]:
         return {}
+
+    def train(self, mode: bool = True) -> "BWEModel":
+        # A step made for validation has no gradient, and one made for training has dropout.
+        self._step = None
+        return super().train(mode)
 
     def _autocast(self, like: Tensor) -> torch.autocast:
         device = like.device.type
@@ -78,19 +122,29 @@ class BWEModel(AbsGANESPnetModel):
             return torch.autocast(device, torch.bfloat16)
         return torch.autocast(device, enabled=torch.is_autocast_enabled(device))
 
-    def _generate(self, narrow: Tensor, cutoff: Tensor, target: Target) -> _Step:
-        prediction = self.generator(narrow, cutoff)
+    def _generate(self, batch: tuple[Tensor, ...], generator_turn: bool) -> _Step:
+        speech, narrow, cutoff, bandwidth, rms = batch
+        target = Target(speech, bandwidth[:, 0], rms[:, 0])
+        prediction = self.generator(narrow, cutoff[:, 0])
+        step = _Step(batch, generator_turn, prediction, target, real={}, fake={})
+        if not self.training:
+            return step
         with full_precision(narrow):
-            if self.generator.keeps_band and self.training:
+            if self.generator.keeps_band:
                 # What the channel did below the cut-off is not this generator's to undo.
-                target.wave = target.wave + low_pass(narrow - target.wave, 0.8 * cutoff, self.fs)
-            if not (self.training and self.adversary.critics):
-                return _Step(prediction, target, {}, {})
-            real, fake = (self._heard(wave, target) for wave in (target.wave, prediction.wave))
-        return _Step(prediction, target, real, fake)
+                damage = low_pass(narrow - speech, _KEPT_SHARE * cutoff[:, 0], self.fs)
+                target.wave = speech + damage
+            if self.adversary.critics:
+                step.real = self._heard(target.wave, target)
+                step.fake = self._heard(prediction.wave, target)
+        return step
 
     def _heard(self, wave: Tensor, target: Target) -> Features:
-        wave = wave[:, -(self.critic_samples or 0) :]
+        """Return the critics' features of `wave`, up to the target's true bandwidth."""
+        if self.critic_samples:
+            wave = wave[:, -self.critic_samples :]
+        if self.level_critics:
+            wave = wave * (REFERENCE_RMS / target.rms[:, None])
         return self.adversary.features(low_pass(wave, target.bandwidth, self.fs))
 
     def _critic_turn(self, step: _Step) -> tuple[Tensor, dict[str, Tensor]]:
@@ -103,11 +157,14 @@ class BWEModel(AbsGANESPnetModel):
         stats["reconstruction"] = loss
         if step.real:
             adversarial, parts = self.adversary.generator_loss(step.real, step.fake)
-            loss, stats = loss + adversarial, stats | parts
+            loss = loss + adversarial
+            stats |= parts
         if not self.training:
-            shares = 2 * step.target.bandwidth / self.fs
-            rows = (
-                x.detach().cpu().numpy() for x in (step.prediction.wave, step.target.wave, shares)
-            )
-            stats["lsd"] = loss.new_tensor(np.mean(list(map(lsd, *rows))))
+            stats["lsd"] = loss.new_tensor(self._mean_lsd(step))
         return loss, {"loss": loss, **stats}
+
+    def _mean_lsd(self, step: _Step) -> float:
+        outputs = step.prediction.wave.detach().cpu().numpy()
+        targets = step.target.wave.cpu().numpy()
+        shares = (2 * step.target.bandwidth / self.fs).tolist()
+        return float(np.mean(list(map(lsd, outputs, targets, shares))))

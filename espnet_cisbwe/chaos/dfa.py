@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def detrended_fluctuation(wave: Tensor, scale: int) -> Tensor:
-    """How far the running sum strays from its least-squares line, as an RMS per window.
+    """Measure how far the running sum strays from its best straight line, as an RMS per window.
 
     Args:
         wave: (batch, samples).

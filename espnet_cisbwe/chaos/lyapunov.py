@@ -16,7 +16,11 @@ def lyapunov_exponents(
     theiler: int = 8,
     eps: float = 1e-4,
 ) -> Tensor:
-    """The mean rate, in nats a sample, at which nearest delay vectors part, per window.
+    """Measure, in each window, how fast similar stretches of a wave drift apart.
+
+    Each short stretch (a delay vector) is paired with the most similar other one, and
+    both are followed for `horizon` samples. The exponent is the mean growth of the log of
+    their distance, a sample. It is near zero for a periodic wave, and large for noise.
 
     Args:
         wave: (batch, samples).
@@ -39,6 +43,7 @@ def lyapunov_exponents(
     neighbours = nearest_neighbours(vectors, theiler)
 
     def log_distance(start: int) -> Tensor:
+        """Return each pair's log distance `start` samples on, (segments, points)."""
         squared = segments.new_full((), 1e-20)  # Keeps the root's gradient finite at zero.
         for offset in range(start, start + extent, delay):
             coordinate = segments[:, offset : offset + points]
@@ -46,4 +51,5 @@ def lyapunov_exponents(
             squared = torch.addcmul(squared, difference, difference)
         return (squared.sqrt() + eps).log()
 
-    return (log_distance(horizon) - log_distance(0)).mean(1).view(len(wave), -1) / horizon
+    growth = log_distance(horizon) - log_distance(0)
+    return growth.mean(1).view(len(wave), -1) / horizon

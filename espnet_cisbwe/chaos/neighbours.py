@@ -7,12 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_DISTANCES_AT_ONCE = 1 << 25
+# 128 MB of float32.
+_DISTANCES_AT_ONCE = 2**25
+# A thread is worth starting only for about this many distances.
+_DISTANCES_A_THREAD = 2**21
 
 
 @torch.no_grad()
 def nearest_neighbours(vectors: Tensor, theiler: int) -> Tensor:
-    """For each vector, the closest one of its segment more than `theiler` steps away.
+    """Find, for each vector, the closest one of its segment more than `theiler` steps away.
 
     Args:
         vectors: (segments, points, dimension).
@@ -25,16 +28,16 @@ def nearest_neighbours(vectors: Tensor, theiler: int) -> Tensor:
     coordinates = vectors.detach().transpose(1, 2).contiguous().numpy()
     # A tuple's length is part of its type, so the loop over it is unrolled.
     axes = tuple(range(vectors.shape[2]))
-    # A thread is worth starting only for a million pairs or more.
-    pairs = len(vectors) * vectors.shape[1] ** 2
-    shares = np.array_split(coordinates, min(torch.get_num_threads(), 1 + (pairs >> 21)))
+    distances = len(vectors) * vectors.shape[1] ** 2
+    threads = min(torch.get_num_threads(), 1 + distances // _DISTANCES_A_THREAD)
+    shares = np.array_split(coordinates, threads)
     with ThreadPoolExecutor(len(shares)) as pool:
         found = pool.map(lambda share: _search_by_lag(share, axes, theiler), shares)
         return torch.from_numpy(np.concatenate(list(found))).long()
 
 
 def search_on_device(vectors: Tensor, theiler: int) -> Tensor:
-    """`nearest_neighbours` in torch operations, a bounded number of segments at a time."""
+    """Do the same search in torch operations, a bounded number of segments at a time."""
     points = vectors.shape[1]
     steps = torch.arange(points, device=vectors.device)
     too_close = (steps[:, None] - steps).abs() <= theiler
@@ -53,6 +56,7 @@ def search_on_device(vectors: Tensor, theiler: int) -> Tensor:
 def _keep_closer(
     distance: np.ndarray, best: np.ndarray, best_lag: np.ndarray, lag: np.int32
 ) -> None:
+    """Record `lag` for each point whose `distance` beats its best so far."""
     for i in range(len(distance)):
         closer = distance[i] < best[i]
         best_lag[i] = lag if closer else best_lag[i]
@@ -61,7 +65,11 @@ def _keep_closer(
 
 @numba.njit(cache=True, nogil=True)
 def _search_by_lag(coordinates: np.ndarray, axes: tuple[int, ...], theiler: int) -> np.ndarray:
-    """Walks the distance matrix by diagonals: each pair once, in loops that vectorise."""
+    """Search `coordinates` (segments, dimension, points) on the CPU.
+
+    It walks the distance matrix by diagonals, so each pair is measured once, and the
+    inner loops vectorise.
+    """
     segments, _, points = coordinates.shape
     lags = np.zeros((segments, points), np.int32)
     best = np.empty(points, coordinates.dtype)

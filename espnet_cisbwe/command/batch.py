@@ -1,7 +1,7 @@
 """Working through a list of conversions, several at a time."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -10,6 +10,7 @@ import numpy as np
 from espnet_cisbwe.command.conversions import Conversion
 from espnet_cisbwe.command.plan import Plan
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.inference.controls import Finding
 
 # Called with the fraction of a file that has been processed since the last call.
 # It may raise an exception to abandon the file.
@@ -22,7 +23,8 @@ class Outcome:
 
     Attributes:
         seconds: The duration of the output.
-        cutoffs: Where each channel was extended from, in Hz, or NaN if it was not: (channels,).
+        findings: What each channel of an extended recording held.
+        is_noisy: Whether it is noisy enough for denoising to help, and was not denoised.
         loud_samples: How many samples had to be brought down to the full scale of the format.
         warnings: What the user should know about this output.
         error: Why nothing was written, if that is so.
@@ -30,10 +32,11 @@ class Outcome:
 
     conversion: Conversion
     seconds: float = 0.0
-    cutoffs: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    findings: Sequence[Finding] = ()
     loud_samples: int = 0
     warnings: list[str] = field(default_factory=list)
     error: InputError | None = None
+    is_noisy: bool = False
 
 
 @dataclass

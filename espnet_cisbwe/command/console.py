@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from tqdm import tqdm
 
 from espnet_cisbwe.command.batch import Batch, Outcome
@@ -13,6 +12,8 @@ from espnet_cisbwe.command.conversions import by_suffix
 from espnet_cisbwe.wording import counted
 
 _BAR_FORMAT = "{percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
+# The summary says how much of the speech was narrowband only if it was less than this.
+_NEARLY_ALL = 0.9
 
 
 def run_batch(batch: Batch, output: Path) -> bool:
@@ -63,16 +64,7 @@ def _summary(written: Sequence[Outcome], batch: Batch, output: Path, elapsed: fl
     duration = sum(outcome.seconds for outcome in written)
     parts = [f"wrote {what}: {duration:.1f} s at {batch.fs} Hz in {elapsed:.1f} s"]
 
-    cutoffs = np.concatenate([outcome.cutoffs for outcome in written])
-    cutoffs = cutoffs[~np.isnan(cutoffs)]
-    if len(cutoffs):
-        lowest = f"{cutoffs.min() / 1000:.1f}"
-        highest = f"{cutoffs.max() / 1000:.1f}"
-        span = lowest if lowest == highest else f"{lowest} to {highest}"
-        parts.append(f"extended from {span} kHz")
-    full_band = sum(_was_full_band(outcome) for outcome in written)
-    if full_band:
-        parts.append(f"{full_band} already full-band and not extended")
+    parts += _what_was_found(written)
     passed_over = batch.plan.passed_over
     if passed_over:
         others = counted(passed_over.total(), "other file")
@@ -80,5 +72,27 @@ def _summary(written: Sequence[Outcome], batch: Batch, output: Path, elapsed: fl
     return "; ".join(parts)
 
 
+def _what_was_found(written: Sequence[Outcome]) -> list[str]:
+    """Describe the inputs' bands, and suggest denoising if it would help."""
+    parts = []
+    narrow = [each for outcome in written for each in outcome.findings if each.cutoff]
+    cutoffs = sorted(each.cutoff / 1000 for each in narrow if each.cutoff)
+    if cutoffs:
+        lowest = f"{cutoffs[0]:.1f}"
+        highest = f"{cutoffs[-1]:.1f}"
+        where = lowest if lowest == highest else f"cut-offs between {lowest} and {highest}"
+        share = sum(each.narrow_share for each in narrow) / len(narrow)
+        how_much = f" in {share:.0%} of the speech" if share < _NEARLY_ALL else ""
+        parts.append(f"extended from {where} kHz{how_much}")
+    full_band = sum(_was_full_band(outcome) for outcome in written)
+    if full_band:
+        parts.append(f"{full_band} already full-band and not extended")
+    noisy = sum(outcome.is_noisy for outcome in written)
+    if noisy:
+        subject = "it is" if len(written) == 1 else f"{noisy} of them seemed"
+        parts.append(f"{subject} noisy, so try --denoise")
+    return parts
+
+
 def _was_full_band(outcome: Outcome) -> bool:
-    return len(outcome.cutoffs) > 0 and bool(np.isnan(outcome.cutoffs).all())
+    return bool(outcome.findings) and all(each.cutoff is None for each in outcome.findings)

@@ -24,6 +24,8 @@ from espnet_cisbwe.io.provenance import SYNTHETIC_BAND, output_mark
 _MOST_THREADS_PER_FILE = 4
 # torch uses all the cores by itself, so a second worker only overlaps the reading and writing.
 _TORCH_WORKERS = 2
+# With speech less than this many dB above the noise, the summary suggests denoising.
+_NOISY_SNR = 20
 
 
 def extension_batch(
@@ -39,7 +41,7 @@ def extension_batch(
     threads = max(1, min(cores // workers, _MOST_THREADS_PER_FILE))
     extender = ConfiguredExtender(model, settings, device, threads)
     mark = output_mark(SYNTHETIC_BAND, model, asdict(settings) | {"fs": extender.fs})
-    converter = _Converter(extender, plan.conversions, options, mark)
+    converter = _Converter(extender, plan.conversions, options, settings, mark)
     return Batch(plan, extender.fs, converter.convert, mark, workers)
 
 
@@ -51,8 +53,10 @@ class _Converter:
         extender: ConfiguredExtender,
         conversions: Sequence[Conversion],
         options: FileOptions,
+        settings: ExtensionSettings,
         mark: str,
     ) -> None:
+        self._settings = settings
         self._extender = extender
         self._options = options
         self._mark = mark
@@ -75,11 +79,16 @@ class _Converter:
         if self._options.plot:
             _plot(conversion, audio, self._mark)
 
-        outcome = Outcome(conversion, audio.samples / audio.fs, extension.cutoffs, loud_samples)
+        findings = extension.findings()
+        outcome = Outcome(conversion, audio.samples / audio.fs, findings, loud_samples)
+        snrs = [finding.snr for finding in findings if finding.snr is not None]
+        # The cleanest channel decides, as a silent party's channel holds nothing but noise.
+        outcome.is_noisy = not self._settings.denoise and max(snrs, default=np.inf) < _NOISY_SNR
         outcome.warnings += audio.notes
         # A user who chose a lower rate than the model's already knows what it leaves out.
-        rate_was_chosen = fs < self._extender.model_fs
-        if audio.fs > fs and not rate_was_chosen and np.isnan(extension.cutoffs).any():
+        rate_was_chosen = self._settings.fs is not None
+        has_full_band = any(finding.cutoff is None for finding in findings)
+        if audio.fs > fs and not rate_was_chosen and has_full_band:
             outcome.warnings.append(f"{audio.name} loses what it holds above {fs // 2} Hz")
         return outcome
 

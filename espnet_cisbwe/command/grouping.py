@@ -49,8 +49,8 @@ class Group:
                 if recording:
                     prepared[member] = recording
         if prepared:
-            self._extender.extend_together(list(prepared.values()))
-        self._ready = {member: extension for member, (_, extension) in prepared.items()}
+            extensions = self._extender.extend_together(list(prepared.values()))
+            self._ready = dict(zip(prepared, extensions, strict=True))
 
     def _open_if_short(self, member: Conversion) -> Audio | None:
         if not (isinstance(member.source, Path) or is_plain_path(member.source)):

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 
 
 def overlapping(length: int, size: int, context: int) -> Iterator[tuple[slice, slice]]:
-    """Pairs of a stretch to compute, and the part of that result to keep.
+    """Yield pairs of a stretch to compute, and the part of that result to keep.
 
-    The kept parts, of at most `size`, join into the whole; each had `context` on both sides.
+    The kept parts are at most `size` long, and join into the whole. Each is computed with
+    `context` more on both sides, where the sequence has that much.
     """
     for start in range(0, length, size):
-        first, stop = max(0, start - context), min(length, start + size)
-        yield slice(first, min(length, stop + context)), slice(start - first, stop - first)
+        stop = min(length, start + size)
+        computed = slice(max(0, start - context), min(length, stop + context))
+        kept = slice(start - computed.start, stop - computed.start)
+        yield computed, kept

@@ -5,32 +5,68 @@ import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.inference.controls import Controls
 
+# Under this key a graph's metadata holds its ModelFacts and its `input_fs`.
 METADATA_KEY = "espnet_cisbwe"
+# A model that runs at any rate does a third of the work for an output at this rate or below.
+WIDEBAND_FS = 16000
+
+# The graphs are too small to keep more threads than this busy.
+_MOST_THREADS = 4
+_ERRORS_ONLY = 3
+# A causal graph is fastest while its activations fit in the cache. Any other must compute
+# its context again for each chunk, and so does best with long ones.
+_CAUSAL_CHUNK_SECONDS = 3.0
+OVERLAPPING_CHUNK_SECONDS = 20.0
 
 
 @dataclass(frozen=True)
 class ModelFacts:
-    """What running a generator needs to know of it; see `Generator` and `Degradation`."""
+    """What running a generator needs to know of it.
+
+    Attributes:
+        fs: The sampling rate at which it runs.
+        hop: As in `Generator`.
+        look_ahead: As in `Generator`.
+        causal: Whether it carries its past as a state.
+        cutoffs: The lowest and highest cut-off that it was trained on, in Hz.
+        follows: Whether it finds the band by itself and can remove noise.
+    """
 
     fs: int
     hop: int
     look_ahead: int
     causal: bool
     cutoffs: tuple[float, float]
+    follows: bool = False
+
+
+class Stepped(NamedTuple):
+    """What a causal generator makes of a block.
+
+    Attributes:
+        wave: (channels, samples), `look_ahead` samples late.
+        state: To be passed back with the next block.
+        heard: From a generator that follows the band, (channels, frames, 3) for a `Tally`.
+    """
+
+    wave: np.ndarray
+    state: Any
+    heard: np.ndarray | None = None
 
 
 class Engine(ABC):
-    """Waves are float32 (channels, samples) at the model's rate; cut-offs (channels,).
+    """Runs a generator on float32 waves of shape (channels, samples), at the model's rate.
 
     Attributes:
         chunk_seconds: How much audio at a time it runs fastest on.
-        likes_batches: Short files should be padded and run together.
+        likes_batches: Whether short files should be padded and run together.
     """
 
     facts: ModelFacts
@@ -39,45 +75,65 @@ class Engine(ABC):
 
     @abstractmethod
     def whole(self, wave: np.ndarray, cutoff: np.ndarray) -> np.ndarray:
-        """Extend a recording of any length."""
+        """Extend a recording of any length from `cutoff` (channels,), in Hz."""
 
     @abstractmethod
-    def step(self, wave: np.ndarray, cutoff: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        """`CausalGenerator.step`, with the state from the last call, or None at first."""
+    def step(self, wave: np.ndarray, controls: Controls, state: Any) -> Stepped:
+        """Give a causal generator whole hops, and its last state or None at the start."""
 
 
 def available_threads() -> int:
-    """OMP_NUM_THREADS, as torch would use it, or else the cores that we may run on."""
+    """Return OMP_NUM_THREADS, as torch would use it, or else the cores that we may run on."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return int(os.environ.get("OMP_NUM_THREADS") or cores or 1)
 
 
+def wideband_graph(graph: Path) -> Path:
+    """Return where a bundled graph's twin for WIDEBAND_FS lies."""
+    return graph.with_stem(f"{graph.stem}_{WIDEBAND_FS}")
+
+
 class OnnxEngine(Engine):
-    def __init__(self, graph: Path, threads: int | None = None) -> None:
+    """Runs an exported graph on the CPU, without torch.
+
+    Args:
+        weights: For a graph that was exported without its weights, the safetensors file.
+    """
+
+    def __init__(
+        self, graph: Path, threads: int | None = None, weights: Path | None = None
+    ) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        # The graphs are too small to keep more threads than this busy.
-        options.intra_op_num_threads = threads or min(available_threads(), 4)
-        options.log_severity_level = 3
+        options.intra_op_num_threads = threads or min(available_threads(), _MOST_THREADS)
+        options.log_severity_level = _ERRORS_ONLY
         # Between runs, spinning threads would take the cores from reading and resampling.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        if weights:
+            content = weights.read_bytes()
+            options.add_external_initializers_from_files_in_memory(
+                [weights.name], [content], [len(content)]
+            )
         try:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
             facts = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
         except Exception:  # ONNX Runtime's errors share no base class.
             raise InputError(f"{graph} is not a model that espnet_cisbwe exported") from None
         if facts.pop("input_fs") != facts["fs"]:
-            raise InputError(f"{graph} has a resampler built in; export it without --input_fs")
+            raise InputError(f"{graph} has a resampler built in; export it without an input rate")
         self.facts = ModelFacts(**facts)
-        self.chunk_seconds = 3.0 if self.facts.causal else 20.0
+        self.chunk_seconds = OVERLAPPING_CHUNK_SECONDS
+        if self.facts.causal:
+            self.chunk_seconds = _CAUSAL_CHUNK_SECONDS
 
     def whole(self, wave: np.ndarray, cutoff: np.ndarray) -> np.ndarray:
         return self._session.run(["extended"], {"wave": wave, "cutoff": cutoff})[0]
 
-    def step(self, wave: np.ndarray, cutoff: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        inputs = {"wave": wave, "cutoff": cutoff, "lag": np.zeros((), np.int64)}
+    def step(self, wave: np.ndarray, controls: Controls, state: Any) -> Stepped:
+        inputs = {"wave": wave, "cutoff": controls.cutoff, "lag": np.zeros((), np.int64)}
+        if self.facts.follows:
+            inputs |= controls._asdict()
         if state is not None:
             inputs["state"] = state
-        extended, state = self._session.run(None, inputs)
-        return extended, state
+        return Stepped(*self._session.run(None, inputs))

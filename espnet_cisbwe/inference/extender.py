@@ -1,48 +1,61 @@
 """Bandwidth extension from Python."""
 
-from collections.abc import Iterator
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
 
-from espnet_cisbwe.dsp.bandwidth import LOWEST_CUTOFF, find_cutoffs
-from espnet_cisbwe.dsp.resample import PASSBAND, LiveResampler, resampled_length
+from espnet_cisbwe.dsp.bandwidth import FULL_BAND_HZ, FULL_SHARE, LOWEST_CUTOFF, find_cutoffs
+from espnet_cisbwe.dsp.resample import PASSBAND, resampled_length
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.inference.engine import Engine, OnnxEngine
+from espnet_cisbwe.inference.controls import FOLLOW, Controls
+from espnet_cisbwe.inference.engine import WIDEBAND_FS, Engine, OnnxEngine, wideband_graph
 from espnet_cisbwe.inference.pipeline import Pipeline
+from espnet_cisbwe.inference.stream import Stream
 from espnet_cisbwe.io.audio import ArrayAudio, Audio
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
 
-RATE_LIMITS = (2000, 384000)
+LOWEST_FS = 2000
+HIGHEST_FS = 384000
 MOST_CHANNELS = 64
+GREATEST_STRENGTH = 4
 
-
-def _check_format(name: str, fs: int, channels: int) -> None:
-    if not RATE_LIMITS[0] <= fs <= RATE_LIMITS[1] or fs != int(fs):
-        raise InputError(
-            f"{name} has a rate of {fs} Hz; it must be a whole number from "
-            f"{RATE_LIMITS[0]} to {RATE_LIMITS[1]}"
-        )
-    if not 1 <= channels <= MOST_CHANNELS:
-        raise InputError(
-            f"{name} has {channels} channels, and the limit is {MOST_CHANNELS}; "
-            "an array must be (samples, channels)"
-        )
+# A model takes cut-offs from this share of the lowest to this of the highest that it learnt.
+_CUTOFF_TOLERANCE = (0.75, 1.25)
+# A measured cut-off may be this much above the true one.
+_MEASUREMENT_ERROR = 1.03
 
 
 class BandwidthExtender:
-    """Adds the missing upper band to speech.
+    """Adds the missing upper band to speech. Make one with `from_pretrained`.
 
     Attributes:
         fs: The sampling rate of everything that it returns.
+        denoise: What a call uses unless it is told otherwise.
+        strength: Likewise.
+
+    Example:
+        extender = BandwidthExtender.from_pretrained()
+        audio, fs = soundfile.read("call.wav")
+        soundfile.write("wide.wav", extender(audio, fs), extender.fs)
     """
 
-    def __init__(self, engine: Engine, fs: int | None = None) -> None:
-        self.engine, self.fs = engine, engine.facts.fs if fs is None else fs
-        if not RATE_LIMITS[0] <= self.fs <= engine.facts.fs:
+    def __init__(
+        self,
+        engine: Engine,
+        fs: int | None = None,
+        denoise: bool | float = False,
+        strength: float = 1.0,
+    ) -> None:
+        self.engine = engine
+        self.fs = engine.facts.fs if fs is None else fs
+        self.denoise = denoise
+        self.strength = strength
+        if not LOWEST_FS <= self.fs <= engine.facts.fs:
             raise InputError(
-                f"this model gives rates from {RATE_LIMITS[0]} to {engine.facts.fs} Hz, not {fs}"
+                f"this model gives rates from {LOWEST_FS} to {engine.facts.fs} Hz, not {fs}"
             )
+        self._check_options(denoise, strength)
 
     @classmethod
     def from_pretrained(
@@ -51,30 +64,65 @@ class BandwidthExtender:
         device: str = "cpu",
         fs: int | None = None,
         threads: int | None = None,
+        denoise: bool | float = False,
+        strength: float = 1.0,
     ) -> "BandwidthExtender":
-        """Args:
-        model: A bundled name, an experiment folder, a checkpoint, a packed archive,
-            an exported graph or a Hugging Face id. By default, the bundled model.
-        fs: An output rate lower than the model's.
-        threads: For an exported or bundled model on the CPU.
-        """
-        files = model if isinstance(model, ModelFiles) else find_model(model)
-        if files.graph and device == "cpu":
-            return cls(OnnxEngine(files.graph, threads), fs)
-        from espnet_cisbwe.inference.torch_engine import TorchEngine, load_generator
-
-        return cls(TorchEngine(*load_generator(files), device), fs)
-
-    def __call__(self, audio: np.ndarray, fs: int, cutoff: float | None = None) -> np.ndarray:
-        """Extend (samples,) or (samples, channels), giving float32 of the same duration.
+        """Load a model.
 
         Args:
-            cutoff: Where the input's content ends, in Hz. Measured if not given.
+            model: A bundled name, an experiment folder, a checkpoint, a packed archive,
+                an exported graph or a Hugging Face id. By default, the bundled model.
+            device: A torch device, such as `cpu` or `cuda`.
+            fs: An output rate lower than the model's own.
+            threads: How many to use for an exported or bundled model on the CPU.
+            denoise: True also removes noise and hum. A number from 0 to 1 removes that
+                share of their amplitude, so 0.9 leaves them 20 dB quieter.
+            strength: A factor on the added band. 0.5 makes it 6 dB quieter, and 0 adds none.
+
+        Example:
+            extender = BandwidthExtender.from_pretrained(fs=16000, denoise=True)
+        """
+        files = model if isinstance(model, ModelFiles) else find_model(model)
+        wideband = fs is not None and LOWEST_FS <= fs <= WIDEBAND_FS
+        engine: Engine
+        if files.graph and device == "cpu":
+            # Only a bundled model comes as both weights and graphs.
+            graph = wideband_graph(files.graph) if files.weights and wideband else files.graph
+            engine = OnnxEngine(graph, threads, files.weights)
+        else:
+            from espnet_cisbwe.inference.torch_engine import TorchEngine, load_generator
+
+            engine = TorchEngine(*load_generator(files, wideband), device)
+        return cls(engine, fs, denoise, strength)
+
+    def __call__(
+        self,
+        audio: np.ndarray,
+        fs: int,
+        cutoff: float | None = None,
+        denoise: bool | float | None = None,
+        strength: float | None = None,
+    ) -> np.ndarray:
+        """Extend a recording.
+
+        Args:
+            audio: (samples,) or (samples, channels), as floats or as 16-bit or 32-bit PCM.
+            fs: Its sampling rate.
+            cutoff: Where its content ends, in Hz. By default this is found from the audio.
+            denoise: As in `from_pretrained`, for this call alone.
+            strength: Likewise.
+
+        Returns:
+            float32 with the same duration and channels, at `self.fs`.
+
+        Example:
+            wide = extender(audio, 8000, strength=0.7)
         """
         audio = np.asarray(audio)
         source = ArrayAudio(audio, fs)
-        blocks = self.extend(source, self.cutoffs(source, cutoff))
-        # Filled in place: joining the blocks would hold the output twice.
+        controls = self.controls(source, cutoff, denoise, strength)
+        blocks = Pipeline(self.engine, int(fs), self.fs, controls).run(source.blocks())
+        # It is filled in place, because joining the blocks would hold the output twice.
         extended = np.empty((resampled_length(len(audio), fs, self.fs), source.channels), "f4")
         done = 0
         for block in blocks:
@@ -82,80 +130,118 @@ class BandwidthExtender:
             done += len(block)
         return extended[:, 0] if audio.ndim == 1 else extended
 
-    def stream(self, fs: int, cutoff: float | None = None, channels: int = 1) -> "Stream":
-        """Extend live audio. Unless told a `cutoff`, it takes the input to fill its rate."""
+    def stream(
+        self,
+        fs: int,
+        cutoff: float | None = None,
+        channels: int = 1,
+        denoise: bool | float | None = None,
+        strength: float | None = None,
+    ) -> Stream:
+        """Open a stream for live audio. `Stream` has an example.
+
+        Args:
+            fs: The sampling rate of the blocks.
+            cutoff: As in a call. A model that cannot follow the band takes the input to
+                fill its rate, unless it is told this.
+            channels: How many the blocks have.
+            denoise: As in `from_pretrained`, for this stream alone.
+            strength: Likewise.
+        """
         _check_format("the stream", fs, channels)
-        return Stream(self, int(fs), self._given_cutoffs(cutoff, fs, channels))
+        cutoffs = self._stated_cutoffs(cutoff, fs, channels)
+        controls = self._controls(cutoffs, fs, "the stream", denoise, strength)
+        return Stream(self.engine, int(fs), self.fs, controls)
 
-    def cutoffs(self, audio: Audio, cutoff: float | None = None) -> np.ndarray:
-        """Each channel's cut-off in Hz, or NaN if it has nothing missing."""
+    def controls(
+        self,
+        audio: Audio,
+        cutoff: float | None = None,
+        denoise: bool | float | None = None,
+        strength: float | None = None,
+    ) -> Controls:
+        """Check a recording and the options of a call, and return a `Pipeline`'s settings."""
         _check_format(audio.name, audio.fs, audio.channels)
-        if cutoff is not None:
-            return self._given_cutoffs(cutoff, audio.fs, audio.channels)
-        return self._usable(find_cutoffs(audio.blocks(), audio.fs, audio.channels), audio.name)
+        if cutoff is None and not self.engine.facts.follows:
+            cutoffs = find_cutoffs(audio.blocks(), audio.fs, audio.channels)
+        else:
+            cutoffs = self._stated_cutoffs(cutoff, audio.fs, audio.channels)
+        return self._controls(cutoffs, audio.fs, audio.name, denoise, strength)
 
-    def extend(self, audio: Audio, cutoffs: np.ndarray) -> Iterator[np.ndarray]:
-        """Output blocks (samples, channels), in memory that does not grow with length."""
-        chunk = max(1, int(self.engine.chunk_seconds * audio.fs / audio.channels**0.5))
-        return Pipeline(self.engine, int(audio.fs), self.fs, cutoffs).run(audio.blocks(), chunk)
-
-    def _given_cutoffs(self, cutoff: float | None, fs: int, channels: int) -> np.ndarray:
-        if cutoff is not None and not cutoff >= 0.9 * LOWEST_CUTOFF:
+    def _stated_cutoffs(self, cutoff: float | None, fs: int, channels: int) -> np.ndarray:
+        """Return each channel's cut-off setting, without looking at the audio."""
+        if cutoff is None:
+            return np.full(channels, FOLLOW if self.engine.facts.follows else PASSBAND * fs / 2)
+        # A little less is let through, as the cut-off of the lowest rate may be given roughly.
+        if not cutoff >= 0.9 * LOWEST_CUTOFF:
             raise InputError(f"the cut-off is {cutoff:g} Hz; it must be {LOWEST_CUTOFF:g} or more")
-        return self._usable(np.full(channels, min(cutoff or fs, PASSBAND * fs / 2)), "the input")
+        return np.full(channels, min(cutoff, PASSBAND * fs / 2))
 
-    def _usable(self, cutoffs: np.ndarray, name: str) -> np.ndarray:
+    def _controls(
+        self,
+        cutoffs: np.ndarray,
+        fs: int,
+        name: str,
+        denoise: bool | float | None,
+        strength: float | None,
+    ) -> Controls:
+        denoise = self.denoise if denoise is None else denoise
+        strength = self.strength if strength is None else strength
+        self._check_options(denoise, strength)
+        full_band = self._full_band()
+        self._check_cutoffs(cutoffs[(cutoffs != FOLLOW) & (cutoffs < full_band)], name)
+        if not denoise:
+            cutoffs = np.where(cutoffs < full_band, cutoffs, np.nan)
+
+        def for_each_channel(value: float) -> np.ndarray:
+            return np.full(len(cutoffs), value, "f4")
+
+        return Controls(
+            cutoff=cutoffs.astype("f4"),
+            highest_cutoff=for_each_channel(PASSBAND * min(fs, self.engine.facts.fs) / 2),
+            full_band=for_each_channel(full_band),
+            denoise=for_each_channel(denoise),
+            strength=for_each_channel(strength),
+        )
+
+    def _full_band(self) -> float:
+        """Return the cut-off in Hz from which this extender adds nothing."""
+        facts = self.engine.facts
+        # Two thirds of a model's band is whole enough, if the model never learnt to add to that.
+        beyond_the_model = max(_MEASUREMENT_ERROR * facts.cutoffs[1], facts.fs / 3)
+        if facts.follows:
+            beyond_the_model = FULL_BAND_HZ
+        return min(beyond_the_model, FULL_SHARE * self.fs / 2)
+
+    def _check_cutoffs(self, cutoffs: np.ndarray, name: str) -> None:
         lowest, highest = self.engine.facts.cutoffs
-        beyond = (cutoffs > 1.03 * highest) & (cutoffs > self.engine.facts.fs / 3)
-        cutoffs = np.where(beyond | (cutoffs > 0.9 * self.fs / 2), np.nan, cutoffs)
-        if (unfit := (cutoffs < 0.75 * lowest) | (cutoffs > 1.25 * highest)).any():
-            trained = f"{lowest:.0f}" + f" to {highest:.0f}" * (highest > lowest)
+        for cutoff in cutoffs:
+            if not _CUTOFF_TOLERANCE[0] * lowest <= cutoff <= _CUTOFF_TOLERANCE[1] * highest:
+                trained = f"{lowest:.0f} to {highest:.0f}" if highest > lowest else f"{lowest:.0f}"
+                raise InputError(
+                    f"{name} reaches {cutoff:.0f} Hz, but the model was trained for "
+                    f"cut-offs of {trained} Hz; choose another model, or set the cut-off"
+                )
+
+    def _check_options(self, denoise: bool | float, strength: float) -> None:
+        if not (isinstance(denoise, Real | np.bool_) and 0 <= denoise <= 1):
+            raise InputError(f"denoise is {denoise!r}; give True, False or a share from 0 to 1")
+        if denoise and not self.engine.facts.follows:
+            raise InputError("this model cannot remove noise; the bundled one can")
+        if not (isinstance(strength, Real) and 0 <= strength <= GREATEST_STRENGTH):
             raise InputError(
-                f"{name} reaches {cutoffs[unfit][0]:.0f} Hz, but the model was trained for "
-                f"cut-offs of {trained} Hz; choose another model, or set the cut-off"
+                f"strength is {strength!r}; give a number from 0 to {GREATEST_STRENGTH}"
             )
-        return cutoffs
 
 
-class Stream:
-    """Call it with each block, (samples,) or (samples, channels), and then `flush`.
-
-    Together, what it returns is the offline result. A call returns what is ready so far.
-
-    Attributes:
-        latency: The most, in seconds, by which the output falls behind the input.
-    """
-
-    def __init__(self, extender: BandwidthExtender, fs: int, cutoffs: np.ndarray) -> None:
-        facts = extender.engine.facts
-        self._pipeline: Pipeline | None = Pipeline(
-            extender.engine, fs, extender.fs, cutoffs, LiveResampler
+def _check_format(name: str, fs: int, channels: int) -> None:
+    if not LOWEST_FS <= fs <= HIGHEST_FS or fs != int(fs):
+        raise InputError(
+            f"{name} has a rate of {fs} Hz; it must be a whole number from "
+            f"{LOWEST_FS} to {HIGHEST_FS}"
         )
-        self._fs, self._channels, self._flat = fs, len(cutoffs), len(cutoffs) == 1
-        self.latency = (facts.look_ahead + facts.hop) / facts.fs + sum(
-            LiveResampler(rate, facts.fs, 1).latency for rate in (fs, extender.fs)
+    if not 1 <= channels <= MOST_CHANNELS:
+        raise InputError(
+            f"{name} has {channels} channels, and the limit is {MOST_CHANNELS}; "
+            "an array must be (samples, channels)"
         )
-
-    def __call__(self, block: np.ndarray) -> np.ndarray:
-        block = np.asarray(block)
-        audio = ArrayAudio(block, self._fs, "the block")
-        if audio.channels != self._channels:
-            raise InputError(
-                f"the block has {audio.channels} channels, but the stream was opened with "
-                f"channels={self._channels}"
-            )
-        self._flat = block.ndim == 1
-        return self._push(list(audio.blocks()) if len(block) else [], last=False)
-
-    def flush(self) -> np.ndarray:
-        """End the stream, and return the rest of the output."""
-        rest = self._push([], last=True)
-        self._pipeline = None
-        return rest
-
-    def _push(self, blocks: list[np.ndarray], last: bool) -> np.ndarray:
-        if self._pipeline is None:
-            raise InputError("the stream has been flushed; open a new one")
-        blocks = blocks or [np.zeros((0, self._channels), "f4")]
-        output = np.concatenate([self._pipeline.push(block, last) for block in blocks])
-        return output[:, 0] if self._flat else output

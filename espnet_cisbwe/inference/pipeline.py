@@ -1,53 +1,46 @@
 """Resample, extend, resample: the path that every block of audio takes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from espnet_cisbwe.dsp.resample import (
-    LiveResampler,
-    RecordingResampler,
-    fit_length,
-    resampled_length,
-)
+from espnet_cisbwe.dsp.resample import LiveResampler, RecordingResampler, resampled_length
 from espnet_cisbwe.inference.chunking import CausalRunner, OverlapRunner
+from espnet_cisbwe.inference.controls import Controls, Finding, Tally
 from espnet_cisbwe.inference.engine import Engine
+from espnet_cisbwe.inference.steps import Chain, Mixed, Queue, Step
+from espnet_cisbwe.inference.stereo import LinkedPair
+
+Resampler = type[LiveResampler | RecordingResampler]
+
+# A remainder of up to this share of a chunk joins the last chunk, which saves a call.
+_SHORT_REMAINDER = 0.25
 
 
-class _Branch:
-    """Some channels, through the generator if they have `cutoffs` and past it if not."""
-
-    def __init__(
-        self,
-        engine: Engine,
-        rates: tuple[int, int],
-        channels: np.ndarray,
-        cutoffs: np.ndarray | None,
-        resampler: type[LiveResampler | RecordingResampler],
-    ) -> None:
-        self.channels, count = channels, len(channels)
-        self._steps: list = [resampler(*rates, count)]
-        if cutoffs is not None:
-            runner = CausalRunner if engine.facts.causal else OverlapRunner
-            self._steps = [
-                resampler(rates[0], engine.facts.fs, count),
-                runner(engine, cutoffs.astype("f4")),
-                resampler(engine.facts.fs, rates[1], count),
-            ]
-        self.ready = np.zeros((0, count), "f4")
-
-    def push(self, block: np.ndarray, last: bool) -> None:
-        block = block[:, self.channels]
-        for step in self._steps:
-            block = step.push(block, last)
-        self.ready = np.concatenate([self.ready, block]) if len(self.ready) else block
+def _generator_step(
+    engine: Engine, controls: Controls, tallies: Sequence[Tally], is_pair: bool
+) -> Step:
+    """Return the step that extends these channels at the model's rate."""
+    step: Step
+    if engine.facts.causal:
+        step = CausalRunner(engine, controls, tallies)
+    else:
+        step = OverlapRunner(engine, controls.cutoff)
+    # A generator that follows the band applies the strength itself, apart from its denoising.
+    if not engine.facts.follows and (controls.strength != 1).any():
+        strength = controls.strength
+        step = Mixed(step, len(tallies), lambda before, after: before + strength * (after - before))
+    if is_pair and engine.facts.follows:
+        step = LinkedPair(step, engine.facts.hop, controls.denoise[0])
+    return step
 
 
 class Pipeline:
-    """Blocks (samples, channels) at `fs` in; in all, the same duration at `output_fs` out.
+    """Takes blocks (samples, channels) at `fs`, and gives the same duration at `output_fs`.
 
     Args:
-        cutoffs: In Hz for each channel; NaN for one that is only to be resampled.
+        controls: A channel whose cut-off is NaN is only resampled.
+        related: Whether the channels are of one recording, so that two make a stereo pair.
     """
 
     def __init__(
@@ -55,39 +48,71 @@ class Pipeline:
         engine: Engine,
         fs: int,
         output_fs: int,
-        cutoffs: np.ndarray,
-        resampler: type[LiveResampler | RecordingResampler] = RecordingResampler,
+        controls: Controls,
+        resampler: Resampler = RecordingResampler,
+        related: bool = True,
     ) -> None:
-        self._rates, self._channels = (fs, output_fs), len(cutoffs)
-        kept = np.isnan(cutoffs)
-        self._branches = [
-            _Branch(engine, self._rates, np.flatnonzero(chosen), values, resampler)
-            for chosen, values in ((~kept, cutoffs[~kept]), (kept, None))
-            if chosen.any()
-        ]
-        self._taken = self._given = 0
+        self._engine = engine
+        self._fs = fs
+        self._output_fs = output_fs
+        self._resampler = resampler
+        limits = zip(controls.cutoff.tolist(), controls.full_band.tolist(), strict=True)
+        self._tallies = [Tally(cutoff, full_band) for cutoff, full_band in limits]
+        self._samples_taken = 0
+        self._samples_given = 0
+
+        # Each branch has the indices of its channels, its step, and its output so far.
+        self._branches: list[tuple[np.ndarray, Step, Queue]] = []
+        passed = np.flatnonzero(np.isnan(controls.cutoff))
+        extended = np.flatnonzero(~np.isnan(controls.cutoff))
+        if len(passed):
+            self._add_branch(passed, resampler(fs, output_fs, len(passed)))
+        if len(extended):
+            is_pair = related and len(extended) == len(self._tallies) == 2
+            tallies = [self._tallies[channel] for channel in extended]
+            generator = _generator_step(engine, controls.of_channels(extended), tallies, is_pair)
+            self._add_branch(extended, self._between_resamplers(generator, len(extended)))
 
     def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
-        for branch in self._branches:
-            branch.push(block, last)
-        self._taken += len(block)
-        count = resampled_length(self._taken, *self._rates) - self._given
+        """Take a block, and return as much output as is final. With `last`, return the rest."""
+        for channels, step, ready in self._branches:
+            ready.put(step.push(block[:, channels], last))
+        self._samples_taken += len(block)
+        due = resampled_length(self._samples_taken, self._fs, self._output_fs)
+        count = due - self._samples_given
         if not last:
-            count = min(count, *(len(branch.ready) for branch in self._branches))
-        self._given += count
-        output = np.empty((count, self._channels), "f4")
-        for branch in self._branches:
-            output[:, branch.channels] = fit_length(branch.ready, count)
-            branch.ready = branch.ready[count:]
+            count = min(count, *(len(ready) for _, _, ready in self._branches))
+        self._samples_given += count
+
+        output = np.empty((count, len(self._tallies)), "f4")
+        for channels, _, ready in self._branches:
+            output[:, channels] = ready.take(count)
         return output
 
-    def run(self, blocks: Iterable[np.ndarray], chunk: int) -> Iterator[np.ndarray]:
-        """All of a recording, `chunk` input samples at a time."""
-        pending = np.zeros((0, self._channels), "f4")
+    def run(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """Pass a whole recording through, in chunks of the size that suits the engine."""
+        channels = len(self._tallies)
+        chunk = max(1, int(self._engine.chunk_seconds * self._fs / channels**0.5))
+        pending = Queue(channels)
         for block in blocks:
-            pending = np.concatenate([pending, block])
-            # A short remainder joins the last chunk, and saves a call.
-            while len(pending) > 1.25 * chunk:
-                yield self.push(pending[:chunk])
-                pending = pending[chunk:]
-        yield self.push(pending, last=True)
+            pending.put(block)
+            while len(pending) > (1 + _SHORT_REMAINDER) * chunk:
+                yield self.push(pending.take(chunk))
+        yield self.push(pending.take(len(pending)), last=True)
+
+    def findings(self) -> list[Finding]:
+        """Describe each channel, as far as it has been processed."""
+        return [tally.finding() for tally in self._tallies]
+
+    def _add_branch(self, channels: np.ndarray, step: Step) -> None:
+        self._branches.append((channels, step, Queue(len(channels))))
+
+    def _between_resamplers(self, generator: Step, channels: int) -> Step:
+        model_fs = self._engine.facts.fs
+        to_model = self._resampler(self._fs, model_fs, channels)
+        from_model = self._resampler(model_fs, self._output_fs, channels)
+        if self._fs != self._output_fs or self._fs == model_fs:
+            return Chain(to_model, generator, from_model)
+        # The input needs no resampling, so only the generator's change to it makes the trip.
+        change = Mixed(generator, channels, lambda before, after: after - before)
+        return Mixed(Chain(to_model, change, from_model), channels, np.add)

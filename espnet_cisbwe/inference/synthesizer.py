@@ -11,6 +11,7 @@ import torch
 from espnet_cisbwe.dsp.windows import overlapping
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.extender import BandwidthExtender
+from espnet_cisbwe.inference.pipeline import Pipeline
 from espnet_cisbwe.inference.torch_engine import torch_device
 from espnet_cisbwe.io.audio import Audio
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
@@ -236,8 +237,8 @@ class SilentSpeechSynthesizer:
         speech = _Vocoded(self.vocoder, mel, settings.fs)
         if self.extender is None:
             return speech.blocks()
-        cutoffs = self.extender.cutoffs(speech, _VOCODED_SHARE_OF_FMAX * settings.fmax)
-        return self.extender.extend(speech, cutoffs)
+        controls = self.extender.controls(speech, _VOCODED_SHARE_OF_FMAX * settings.fmax)
+        return Pipeline(self.extender.engine, speech.fs, self.fs, controls).run(speech.blocks())
 
     def _check_unit(self, prepared_emg: np.ndarray, name: str) -> None:
         """Refuse EMG whose level is far from that of the training data, as volts for microvolts."""

@@ -5,58 +5,103 @@ from typing import Any, cast
 import numpy as np
 import torch
 
-from espnet_cisbwe.bwe.examples import build_degradation
+from espnet_cisbwe.bwe.data.examples import build_degradation
 from espnet_cisbwe.bwe.generators import GENERATORS, CausalGenerator, Generator
-from espnet_cisbwe.bwe.history import History
+from espnet_cisbwe.bwe.generators.adaptive import AdaptiveCISBWE, Steering
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.inference.engine import Engine, ModelFacts
-from espnet_cisbwe.io.model_files import ModelFiles, load_strictly
+from espnet_cisbwe.inference.controls import Controls
+from espnet_cisbwe.inference.engine import (
+    OVERLAPPING_CHUNK_SECONDS,
+    WIDEBAND_FS,
+    Engine,
+    ModelFacts,
+    Stepped,
+)
+from espnet_cisbwe.io.model_files import ModelFiles
+from espnet_cisbwe.layers.history import History
+
+# torch pays more for each call than ONNX Runtime does, and a GPU more still.
+_CAUSAL_CHUNK_SECONDS = 6.0
+_GPU_CHUNK_SECONDS = 60.0
 
 
 def torch_device(name: str) -> torch.device:
+    """Return the device with this name, or say that it is not there."""
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError):
         raise InputError(f"the device {name!r} is not available here; try cpu") from None
 
 
-def load_generator(files: ModelFiles) -> tuple[Generator, ModelFacts]:
+def load_generator(files: ModelFiles, wideband: bool = False) -> tuple[Generator, ModelFacts]:
+    """Rebuild a model's generator, ready for inference.
+
+    Args:
+        wideband: Build it for WIDEBAND_FS, if its weights serve at any rate.
+    """
     files.require_task("bwe")
-    state, config = files.state_dict("generator."), files.config
-    generator = GENERATORS.build(config["generator"], config.get("generator_conf"), config["fs"])
-    load_strictly(generator, state, files.weights)
-    causal = isinstance(generator, CausalGenerator)
-    cutoffs = build_degradation(config, train=True).cutoffs
-    return generator.eval(), ModelFacts(
-        config["fs"], generator.hop, generator.look_ahead, causal, cutoffs
+    files.require_weights()
+    config = files.config
+    fs = config["fs"]
+    if wideband and GENERATORS.find(config["generator"]).any_rate:
+        fs = WIDEBAND_FS
+    generator = GENERATORS.build(config["generator"], config.get("generator_conf"), fs)
+    files.load_into(generator, "generator.")
+
+    follows = False
+    if isinstance(generator, AdaptiveCISBWE):
+        if not generator.has_learnt_to_extend:
+            raise InputError(f"{files.weights} has learnt only to listen; train its lattice too")
+        follows = generator.listener.has_learnt
+    facts = ModelFacts(
+        fs=fs,
+        hop=generator.hop,
+        look_ahead=generator.look_ahead,
+        causal=isinstance(generator, CausalGenerator),
+        cutoffs=build_degradation(config, train=True).cutoffs,
+        follows=follows,
     )
+    return generator.eval(), facts
 
 
 class TorchEngine(Engine):
+    """Runs the generator's own modules."""
+
     def __init__(self, generator: Generator, facts: ModelFacts, device: str = "cpu") -> None:
         self.device = torch_device(device)
-        self.generator, self.facts = generator.to(self.device), facts
-        self.chunk_seconds = 60.0 if self.device.type != "cpu" else 6.0 if facts.causal else 20.0
-        self.likes_batches = self.device.type != "cpu" and facts.causal
-
-    def _precision(self) -> torch.autocast:
-        """bfloat16 for the network on a GPU that has it; transforms stay in float32."""
-        reduced = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
-        return torch.autocast("cuda" if reduced else "cpu", torch.bfloat16, reduced)
-
-    def _tensors(self, wave: np.ndarray, cutoff: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.tensor(wave, device=self.device), torch.tensor(cutoff, device=self.device)
+        self.generator = generator.to(self.device)
+        self.facts = facts
+        on_gpu = self.device.type != "cpu"
+        self.likes_batches = on_gpu and facts.causal
+        if on_gpu:
+            self.chunk_seconds = _GPU_CHUNK_SECONDS
+        elif facts.causal:
+            self.chunk_seconds = _CAUSAL_CHUNK_SECONDS
+        else:
+            self.chunk_seconds = OVERLAPPING_CHUNK_SECONDS
 
     @torch.inference_mode()
     def whole(self, wave: np.ndarray, cutoff: np.ndarray) -> np.ndarray:
         with self._precision():
-            return self.generator(*self._tensors(wave, cutoff)).wave.cpu().numpy()
+            return self.generator(self._tensor(wave), self._tensor(cutoff)).wave.cpu().numpy()
 
     @torch.inference_mode()
-    def step(self, wave: np.ndarray, cutoff: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        history = History(state or ())
+    def step(self, wave: np.ndarray, controls: Controls, state: Any) -> Stepped:
+        history = History(state)
+        steering = Steering(*map(self._tensor, controls))
         with self._precision():
-            extended = cast(CausalGenerator, self.generator).step(
-                *self._tensors(wave, cutoff), history
-            )
-        return extended.cpu().numpy(), history.kept
+            if self.facts.follows:
+                adaptive = cast(AdaptiveCISBWE, self.generator)
+                extended, heard = adaptive.follow(self._tensor(wave), steering, history)
+                return Stepped(extended.cpu().numpy(), history.kept, heard.cpu().numpy())
+            causal = cast(CausalGenerator, self.generator)
+            extended = causal.step(self._tensor(wave), steering.cutoff, history)
+            return Stepped(extended.cpu().numpy(), history.kept)
+
+    def _precision(self) -> torch.autocast:
+        """Use bfloat16 for the network on a GPU that has it. Transforms stay in float32."""
+        reduced = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+        return torch.autocast("cuda" if reduced else "cpu", torch.bfloat16, reduced)
+
+    def _tensor(self, values: np.ndarray) -> torch.Tensor:
+        return torch.tensor(values, device=self.device)

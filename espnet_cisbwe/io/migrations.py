@@ -40,7 +40,7 @@ _GENERATORS_1: dict[str, Config] = {
     "ap_bwe": {"width": 512, "blocks": 8, "n_fft": 1024, "hop": 80, "window": 320},
 }
 _DEGRADATIONS_1: dict[str, Config] = {
-    "random_channel": {"common_rates": [], "common": 0.5, "telephone": 0.1},
+    "random_channel": {"common_rates": [], "common": 0.5, "telephone": 0.1, "gentle": 0.0},
 }
 _CRITICS_1: dict[str, Config] = {
     "mrld": {
@@ -61,9 +61,11 @@ _CRITICS_1: dict[str, Config] = {
     "mrpd": {"sizes": [512, 1024, 2048], "channels": 64},
     "mpd": {"periods": [2, 3, 5, 7, 11], "max_channels": 1024},
 }
-_CRITIC_WEIGHT_1 = 1.0
+_CRITIC_ENTRY_1: Config = {"weight": 1.0, "matching": 1.0, "samples": None}
+# These losses no longer exist. They have no weights, so a model is whole without them.
+_RETIRED_LOSSES = ("contrast", "formants", "stripes", "bins")
 _BWE_SECTIONS_1: dict[str, Config] = {
-    "model_conf": {"critic_samples": None, "bfloat16": False},
+    "model_conf": {"critic_samples": None, "bfloat16": False, "level_critics": False},
     "augmentation_conf": {"speed": 0.0, "equaliser_db": 0.0},
 }
 
@@ -172,15 +174,22 @@ def tts_critic_from_format_1(name: str, conf: Config | None) -> Config:
     return {**copy.deepcopy(_CRITICS_1[name]), "batch_norm": False, **(conf or {})}
 
 
+def without_retired_losses(losses: Config) -> Config:
+    """Return a bandwidth extension config's `losses`, less those that no longer exist."""
+    return {name: weight for name, weight in losses.items() if name not in _RETIRED_LOSSES}
+
+
 def _bwe_from_format_1(config: Config) -> None:
     _fill_choice(config, "generator", _GENERATORS_1)
     _fill_choice(config, "degradation", _DEGRADATIONS_1)
     _fill_choice(config, "eval_degradation", _DEGRADATIONS_1)
     for critic in config.get("critics") or []:
-        critic.setdefault("weight", _CRITIC_WEIGHT_1)
+        critic.update(_CRITIC_ENTRY_1 | critic)
         _fill(critic, "conf", _CRITICS_1.get(critic["name"].lower(), {}))
     for key, defaults in _BWE_SECTIONS_1.items():
         _fill(config, key, defaults)
+    if config.get("losses"):
+        config["losses"] = without_retired_losses(config["losses"])
 
 
 def _ssi_from_format_1(config: Config) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 from espnet2.gan_tts.hifigan import HiFiGANMultiScaleMultiPeriodDiscriminator
 from torch import Tensor, nn
 
-from espnet_cisbwe.bwe.critics import CRITICS
-from espnet_cisbwe.bwe.critics.base import Verdicts
+from espnet_cisbwe.critics import CRITICS
+from espnet_cisbwe.critics.base import Verdicts
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.migrations import tts_critic_from_format_1
 from espnet_cisbwe.tasks.resolving import fill_defaults, fill_section

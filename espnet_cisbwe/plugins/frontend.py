@@ -10,19 +10,19 @@ from espnet2.asr.frontend.default import DefaultFrontend
 from torch import Tensor
 
 from espnet_cisbwe.bwe.generators import GENERATORS
-from espnet_cisbwe.bwe.resampler import Resampler
+from espnet_cisbwe.bwe.generators.adaptive import AdaptiveCISBWE
+from espnet_cisbwe.dsp.bandwidth import FULL_SHARE
 from espnet_cisbwe.dsp.resample import PASSBAND
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.migrations import frontend_from_format_1, migrate
 from espnet_cisbwe.io.model_files import find_model
+from espnet_cisbwe.layers.resampler import Resampler
 from espnet_cisbwe.tasks.resolving import fill_choice, fill_defaults, fill_section
 
 FRONTEND_NAME = "cisbwe"
 # The keys of a model's config that are enough to rebuild its generator.
 _DESCRIBING_KEYS = ("task", "format_version", "fs", "generator", "generator_conf")
-# Audio that reaches this share of the output's bandwidth leaves nothing to extend.
-_FULL_SHARE = 0.9
 
 
 class ExtendingFrontend(AbsFrontend):
@@ -54,7 +54,7 @@ class ExtendingFrontend(AbsFrontend):
         self.output_fs = output_fs
         self.freeze = freeze
         self.cutoff = min(cutoff or self.fs, PASSBAND * self.fs / 2)
-        if self.cutoff > _FULL_SHARE * output_fs / 2:
+        if self.cutoff > FULL_SHARE * output_fs / 2:
             raise InputError(
                 f"frontend cisbwe: audio at {self.fs} Hz already fills output_fs, {output_fs}; "
                 "set cutoff to where its content ends, or raise output_fs"
@@ -75,6 +75,9 @@ class ExtendingFrontend(AbsFrontend):
             self.extender["generator"], self.extender["generator_conf"], model_fs
         )
         self.generator.eval().requires_grad_(not freeze)
+        if isinstance(self.generator, AdaptiveCISBWE):
+            # The cut-off is given here, so the listener is never run and has no gradient.
+            self.generator.listener.requires_grad_(False)
         self.reload_pretrained_parameters()
         self.to_model = Resampler(self.fs, model_fs)
         self.from_model = Resampler(model_fs, output_fs)

@@ -7,6 +7,7 @@ import pytest
 import soundfile
 
 from espnet_cisbwe.bin.infer import main
+from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.inference.engine import OnnxEngine
 from espnet_cisbwe.io.kaldi import read_data_dir, read_scp
 from support import UNPRIVILEGED, files_in, only_error, run, snr
@@ -21,6 +22,30 @@ def test_one_file(call, extender, tmp_path, capsys):
     assert b"PEAK" not in (tmp_path / "a.wav").read_bytes()[:100]  # It holds the time of day.
     assert main(["call.wav", "-o", "b.FLAC", "--fs", "16000"]) == 0
     assert (soundfile.info("b.FLAC").samplerate, soundfile.info("b.FLAC").frames) == (16000, 16000)
+
+
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [
+        ("--denoise", {"denoise": True}),
+        ("--keep-noise 0.25", {"denoise": 0.75}),
+        ("--strength 0", {"strength": 0}),
+    ],
+)
+def test_the_options_are_those_of_a_python_call(words, options, call, extender):
+    assert main(["call.wav", "-o", "a.wav", *words.split()]) == 0
+    written = soundfile.read("a.wav")[0]
+    assert snr(written, extender(call, 8000, **options)) > 100 > snr(written, extender(call, 8000))
+
+
+def test_the_summary_suggests_denoising_only_where_it_would_help(speech, call, capsys):
+    clean = resample(speech, 16000, 8000)
+    noise = np.random.default_rng(0).normal(0, clean.std() / 3, len(clean))
+    soundfile.write("clean.wav", clean / 2, 8000)
+    soundfile.write("noisy.wav", (clean + noise) / 2, 8000)
+    for words, suggested in [("clean.wav", 0), ("noisy.wav", 1), ("noisy.wav --denoise", 0)]:
+        assert main([*words.split(), "-o", "a.wav"]) == 0
+        assert capsys.readouterr().out.count("try --denoise") == suggested
 
 
 def test_a_tree_is_mirrored_and_bad_files_are_skipped(call, tmp_path, capsys):
@@ -64,6 +89,9 @@ def test_equal_names_from_different_folders(call, tmp_path):
         ("call.wav -o a.wav --cutoff 3.4", "3.4 Hz"),
         ("call.wav -o a.wav --model nothing", "bundled: cisbwe-48k"),
         ("call.wav -o a.wav --device tpu", "'tpu'"),
+        ("call.wav -o a.wav --strength -1", "strength is -1"),
+        ("call.wav -o a.wav --strength nan", "strength is nan"),
+        ("call.wav -o a.wav --keep_noise 20", "--keep_noise is 20"),
         ("call.wav -o a.wav --sped 2", "--sped"),
         ("call.wav -o a.wav --channels 2", "standard input only"),
         ("call.wav -o a.wav --input_fs 0", "--input_fs is 0"),
@@ -168,7 +196,7 @@ def test_batches_as_on_a_gpu_change_nothing(output_fs, call, tmp_path, monkeypat
     monkeypatch.setattr(OnnxEngine, "likes_batches", True)
     monkeypatch.setattr(OnnxEngine, "step", lambda e, x, *a: rows.append(len(x)) or step(e, x, *a))
     assert main(["in", "-o", "batched", "--fs", output_fs]) == 1
-    assert capsys.readouterr().err == errors and max(rows) == 6
+    assert capsys.readouterr().err == errors and max(rows) == 4
     assert files_in(tmp_path / "batched") == files_in(tmp_path / "alone")
     for name in files_in(tmp_path / "alone"):
         batched, alone = (soundfile.read(f"{folder}/{name}")[0] for folder in ("batched", "alone"))

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from espnet_cisbwe.bwe.adversary import Adversary
-from espnet_cisbwe.bwe.critics import CRITICS
 from espnet_cisbwe.bwe.generators import GENERATORS
+from espnet_cisbwe.critics import CRITICS
+from espnet_cisbwe.critics.adversary import Adversary
 from espnet_cisbwe.dsp.resample import resample, through_rate
 from espnet_cisbwe.io.audio import open_audio
 from support import SPEECH
@@ -14,6 +14,8 @@ SMALL = {
     "msdfa": {},
     "mrad": {"channels": 8},
     "mrpd": {"channels": 8},
+    "frames": {"channels": 16},
+    "patches": {"channels": 8},
     "mpd": {"periods": [2], "max_channels": 32},
 }
 

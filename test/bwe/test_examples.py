@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import soundfile
 
-from espnet_cisbwe.bwe.degradation import FixedRate, RandomChannel, g711
-from espnet_cisbwe.bwe.examples import DEFAULTS, BWEPreprocessor, Channel
-from espnet_cisbwe.bwe.noise import NoiseMixer
+from espnet_cisbwe.bwe.data.codecs import through_libsndfile
+from espnet_cisbwe.bwe.data.examples import DEFAULTS, BWEPreprocessor, Channel
+from espnet_cisbwe.bwe.data.noise import NoiseMixer
+from espnet_cisbwe.bwe.degradation import FixedRate, RandomChannel
 from espnet_cisbwe.errors import InputError
 from support import SPEECH, band_db, snr
 
@@ -28,7 +29,7 @@ def test_the_stated_cutoff_is_true(degrade, seed):
 
 @pytest.mark.parametrize("law", ["ULAW", "ALAW"])
 def test_g711_has_eight_bits_and_its_known_snr(law):
-    coded = g711(NOISE, law)
+    coded = through_libsndfile(law, NOISE, 8000)
     assert len(np.unique(coded)) <= 256 and 36 < snr(coded, NOISE) < 39
 
 
@@ -36,7 +37,7 @@ def test_noise_has_the_chosen_snr_and_test_clips_are_unheard(tmp_path):
     for name in "abcde":
         soundfile.write(tmp_path / f"{name}.wav", NOISE[:5000], 16000)
     train, test = (NoiseMixer(str(tmp_path), [-5], 16000, flag) for flag in (True, False))
-    assert test.clips and not set(train.clips) & set(test.clips)
+    assert test.clips.paths and not set(train.clips.paths) & set(test.clips.paths)
     noisy = train(NOISE, NOISE.std(), np.random.default_rng(0))
     assert snr(noisy, NOISE) == pytest.approx(-5, abs=0.05)
 

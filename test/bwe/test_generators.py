@@ -1,13 +1,13 @@
 import pytest
 import torch
 
-from espnet_cisbwe.bwe.attention import LocalAttention
 from espnet_cisbwe.bwe.generators import GENERATORS
-from espnet_cisbwe.bwe.history import History
-from espnet_cisbwe.bwe.lattice import LatticeBlock
-from espnet_cisbwe.bwe.linear import Linear
-from espnet_cisbwe.bwe.stft import CentredSTFT
+from espnet_cisbwe.bwe.generators.lattice import LatticeBlock
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.layers.attention import LocalAttention
+from espnet_cisbwe.layers.history import History
+from espnet_cisbwe.layers.linear import Linear
+from espnet_cisbwe.layers.stft import CentredSTFT
 from support import snr
 
 

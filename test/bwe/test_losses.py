@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from espnet_cisbwe.bwe.bands import low_pass
 from espnet_cisbwe.bwe.generators import GENERATORS, Prediction
 from espnet_cisbwe.bwe.generators.published import to_polar
 from espnet_cisbwe.bwe.losses import ReconstructionLoss, Target
 from espnet_cisbwe.bwe.losses.spectrum import anti_wrap
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.layers.bands import low_pass
 
 GENERATOR = GENERATORS.build("ap_bwe", {"width": 8, "blocks": 1}, 16000)
 STFT = GENERATOR.stft
@@ -44,9 +44,18 @@ def test_spectrum_losses_of_a_known_error():
 
 def test_overshoot_and_peaks_look_opposite_ways():
     louder, quieter = (losses(ON_BANDS, WAVE * math.e**power)[1] for power in (1, -1))
-    expected = dict.fromkeys(ON_BANDS, 0) | {"envelope": 1.5, "overshoot": 1.5, "bins": 4}
-    assert louder == pytest.approx(expected, abs=0.02)
-    assert quieter == pytest.approx(expected | {"overshoot": 0, "peaks": 2}, abs=0.02)
+    expected = {"envelope": 1.5, "transients": 1.5, "overshoot": 1.5, "peaks": 0}
+    assert {name: louder[name] for name in expected} == pytest.approx(expected, abs=0.02)
+    expected |= {"overshoot": 0, "peaks": 2}
+    assert {name: quieter[name] for name in expected} == pytest.approx(expected, abs=0.02)
+
+
+def test_loudness_and_harmonics_of_a_known_gain():
+    _, found = losses(ON_BANDS, WAVE * math.e)
+    # Unit noise has a mean power of 3/8 in a Hann frame, and each bin's is exponential.
+    loudness = (math.e**0.3 - 1) * (3 / 8) ** 0.15
+    assert found["loudness"] == pytest.approx(loudness, rel=0.04)
+    assert found["harmonics"] == pytest.approx(loudness * math.gamma(1.15), rel=0.01)
 
 
 def test_every_loss_stops_at_the_true_bandwidth():

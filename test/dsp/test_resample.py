@@ -3,8 +3,8 @@ import pytest
 import soxr
 import torch
 
-from espnet_cisbwe.bwe.resampler import Resampler
 from espnet_cisbwe.dsp.resample import LiveResampler
+from espnet_cisbwe.layers.resampler import Resampler
 from support import snr
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, (4410, 2)).astype("f4")

@@ -67,14 +67,15 @@ def test_the_chunk_size_leaves_no_trace(extender, call, seconds, monkeypatch):
 
 
 @pytest.mark.parametrize(("block", "fs"), [(1, 48000), (160, 48000), (777, 16000)])
-def test_streaming_gives_the_offline_result_within_its_latency(extender, call, block, fs):
-    extender, call = BandwidthExtender(extender.engine, fs), call[3000:9000]
+def test_streaming_gives_the_offline_result_within_its_latency(call, block, fs):
+    extender, call = BandwidthExtender.from_pretrained(fs=fs), call[3000:9000]
     stream, pieces, given_out = extender.stream(8000), [], 0
     for start in range(0, len(call), block):
         pieces.append(stream(call[start : start + block]))
         given_out += len(pieces[-1])
-        assert min(start + block, len(call)) / 8000 - given_out / fs <= stream.latency + 1e-4 < 0.1
-    assert snr(np.concatenate([*pieces, stream.flush()]), extender(call, 8000, 4000)) > 60
+        assert min(start + block, len(call)) / 8000 - given_out / fs <= stream.latency + 1e-4
+    assert stream.latency <= 0.045
+    assert snr(np.concatenate([*pieces, stream.flush()]), extender(call, 8000)) > 60
 
 
 @given(

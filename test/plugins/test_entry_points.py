@@ -1,8 +1,8 @@
 import numpy as np
 import torch
 
-from espnet_cisbwe.bwe.adversary import Adversary
 from espnet_cisbwe.bwe.generators import GENERATORS
+from espnet_cisbwe.critics.adversary import Adversary
 from espnet_cisbwe.ssi.network import SilentSpeechNetwork
 from espnet_cisbwe.vocoder.choices import VOCODERS
 

@@ -63,6 +63,7 @@ def train_recogniser(folder, freeze):
     }
     trained = train("asr_train", folder, 8000, config)["model"]
     start = find_model().state_dict("generator.")
+    start = {name: x for name, x in start.items() if not name.startswith("listener.")}
     return np.array(
         [(trained[f"frontend.generator.{name}"] - start[name]).abs().max() for name in start]
     )

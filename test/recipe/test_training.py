@@ -21,7 +21,7 @@ from espnet_cisbwe.io.config import read_config, with_overrides, write_config
 from espnet_cisbwe.io.locks import TRAINER_LOCK, locked
 from espnet_cisbwe.recipe import dumping
 from espnet_cisbwe.tasks.bwe import BWETask
-from support import ROOT, only_error, run
+from support import ROOT, drop_retired_loss, only_error, run
 
 
 @pytest.fixture(autouse=True)
@@ -137,6 +137,7 @@ def test_the_trainers_own_command_line_reads_values_in_the_same_way():
 
 
 def test_more_epochs_stretch_a_cosine_schedule():
+    drop_retired_loss("bwe.yaml")
     overrides = "--optim_conf lr=0.01 --scheduler cosineannealinglr --scheduler_conf T_max=1"
     run(*recipe("bwe", 2, 5, "--tag", "new", "--train_args", overrides), cuda_cmd="true")
     train_in_this_process("bwe_new")

@@ -12,13 +12,13 @@ import torch
 import yaml
 
 from espnet_cisbwe import BandwidthExtender, SilentSpeechSynthesizer
-from espnet_cisbwe.bwe.critics.chaos import MRLD
 from espnet_cisbwe.bwe.generators import GENERATORS
+from espnet_cisbwe.critics.chaos import MRLD
 from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.ssi.emg import EmgPreparation
 from espnet_cisbwe.tasks.bwe import BWETask
 from espnet_cisbwe.tasks.ssi import SSITask
-from support import snr
+from support import drop_retired_loss, snr
 
 
 def extend(model):
@@ -66,6 +66,7 @@ def change_default(monkeypatch):
 
 def set_up_training(task, config, *options):
     """Run the trainer as far as its saving of exp/config.yaml, and return that config."""
+    drop_retired_loss("compact.yaml")
     task.main(cmd=["--config", config, "--output_dir", "exp", "--dry_run", "true", *options])
     return yaml.safe_load(Path("exp/config.yaml").read_text())
 

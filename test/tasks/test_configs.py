@@ -38,8 +38,13 @@ def assert_step_moves(loss, optimiser, module):
 
 @configs("bwe")
 def test_bwe_config(path, speech, tmp_path):
-    words = ["--config", str(path), "--segment_size", "4096", "--noise_dir", str(tmp_path)]
+    words = ["--config", str(path), "--segment_size", "6144", "--noise_dir", str(tmp_path)]
+    words += ["--room_dir", str(tmp_path)]
+    if path.stem == "finetune":
+        words += ["--init_model", "bundled"]
     args = BWETask.get_parser().parse_args(words)
+    if args.scene_conf:
+        args.scene_conf["codecs"] = ["gsm"]  # AMR would need sox.
     for name in "ab":
         soundfile.write(
             tmp_path / f"{name}.wav", resample(speech[8000:14000], 16000, args.fs), args.fs
@@ -47,14 +52,17 @@ def test_bwe_config(path, speech, tmp_path):
     model = BWETask.build_model(args)
     batch = batch_of(BWETask, args, {"speech": tmp_path / "a.wav"})
     for_generator, for_critics = BWETask.build_optimizers(args, model)
+    trained = model.generator
+    if "denoising" in args.losses:
+        trained = model.generator.listener
+    elif args.generator == "cisbwe_adaptive":
+        del model.generator.listener
     calls = []
-    model.generator.register_forward_hook(lambda *_: calls.append(1))
+    trained.register_forward_hook(lambda *_: calls.append(1))
     loss = model(forward_generator=False, **batch)["loss"]
     if args.critics:
         assert_step_moves(loss, for_critics, model.adversary)
-    assert_step_moves(
-        model(forward_generator=True, **batch)["loss"], for_generator, model.generator
-    )
+    assert_step_moves(model(forward_generator=True, **batch)["loss"], for_generator, trained)
     assert len(calls) == 1
 
 

@@ -1,3 +1,3 @@
 #!/usr/bin/env bash
-# One phase of the bundled model's training; README.md gives the commands for both.
-exec "$(dirname "$0")/bwe.sh" --train_config conf/bwe/compact_48k.yaml --measure_bandwidth true "$@"
+# One phase of the bundled model's training; README.md gives the commands for all.
+exec "$(dirname "$0")/bwe.sh" --train_config conf/bwe/adaptive_16k.yaml --measure_bandwidth true "$@"

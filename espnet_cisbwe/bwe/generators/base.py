@@ -6,14 +6,17 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from espnet_cisbwe.bwe.history import History
+from espnet_cisbwe.layers.history import History
 
 
 @dataclass
 class Prediction:
-    """A waveform (batch, samples), and the spectrum it came from, if one was predicted.
+    """A waveform, and the spectrum that it came from if one was predicted.
 
-    `log_magnitude` and `phase` are (batch, frames, bins).
+    Attributes:
+        wave: (batch, samples).
+        log_magnitude: (batch, frames, bins).
+        phase: (batch, frames, bins).
     """
 
     wave: Tensor
@@ -22,22 +25,28 @@ class Prediction:
 
 
 class Generator(nn.Module, ABC):
-    """Built as `cls(fs, **generator_conf)`.
+    """A network that extends speech. A config builds it as `cls(fs, **generator_conf)`.
 
     Attributes:
-        hop: Shifting the input by a multiple of this shifts the output alike.
-        look_ahead: Samples of the future, a multiple of `hop`, that an output depends
-            on. Unless the generator is causal, it sees no further into the past.
-        keeps_band: The output is the input below the cut-off.
+        hop: Shifting the input by a multiple of this many samples shifts the output alike.
+        look_ahead: How many samples of the future an output depends on, a multiple of
+            `hop`. Unless the generator is causal, it sees no further into the past.
+        keeps_band: Whether the output equals the input below the cut-off.
+        any_rate: Whether weights trained at one sampling rate also serve at another.
     """
 
     hop: int
     look_ahead: int
     keeps_band = False
+    any_rate = False
 
     @abstractmethod
     def forward(self, wave: Tensor, cutoff: Tensor) -> Prediction:
-        """Extend `wave` (batch, samples), at the output rate, from `cutoff` (batch,) Hz."""
+        """Extend `wave` (batch, samples), at the output rate, from `cutoff` (batch,) in Hz."""
+
+    def quantisable(self) -> list[nn.Module]:
+        """Return the parts whose linear layers an int8 export may round. By default, none."""
+        return []
 
 
 class CausalGenerator(Generator):
@@ -45,14 +54,15 @@ class CausalGenerator(Generator):
 
     @abstractmethod
     def step(self, wave: Tensor, cutoff: Tensor, history: History) -> Tensor:
-        """Take whole hops (batch, samples); return as many, `look_ahead` samples late."""
+        """Take whole hops (batch, samples), and return as many, `look_ahead` samples late."""
 
     def forward(self, wave: Tensor, cutoff: Tensor) -> Prediction:
-        return Prediction(self.flushed(wave, cutoff, History(), self.look_ahead))
+        late = self.step(self.padded(wave, self.look_ahead), cutoff, History())
+        return Prediction(late[:, self.look_ahead : self.look_ahead + wave.shape[1]])
 
-    def flushed(self, wave: Tensor, cutoff: Tensor, history: History, lag: int | Tensor) -> Tensor:
-        """`step` on a wave of any length followed by `lag` zeros, moved `lag` earlier."""
+    def padded(self, wave: Tensor, lag: int) -> Tensor:
+        """Append at least `lag` zeros to `wave` (batch, samples), up to a whole hop."""
         samples = wave.shape[1]
-        padding = (samples + lag + self.hop - 1) // self.hop * self.hop - samples
-        padded = torch.cat([wave, wave.new_zeros(wave.shape[0], padding)], 1)  # type: ignore[arg-type]
-        return self.step(padded, cutoff, history)[:, lag : lag + samples]
+        hops = (samples + lag + self.hop - 1) // self.hop
+        zeros = wave.new_zeros(wave.shape[0], hops * self.hop - samples)
+        return torch.cat([wave, zeros], 1)

@@ -6,53 +6,73 @@ import torch
 from torch import Tensor, nn
 
 from espnet_cisbwe.bwe.generators.base import Generator, Prediction
-from espnet_cisbwe.bwe.lattice import ConformerNeXt, ConvNeXt, Embedding, LatticeBlock
-from espnet_cisbwe.bwe.precision import full_precision
-from espnet_cisbwe.bwe.stft import CentredSTFT, angle, power
+from espnet_cisbwe.bwe.generators.lattice import ConformerNeXt, ConvNeXt, Embedding, LatticeBlock
+from espnet_cisbwe.layers.precision import full_precision
+from espnet_cisbwe.layers.stft import CentredSTFT, angle, power
+
+# As in AP-BWE.
+_MAGNITUDE_FLOOR = 1e-4
+_TINY_IMAGINARY = 1e-12
 
 
 def to_polar(spectra: Tensor) -> tuple[Tensor, Tensor]:
-    """(batch, frames, 2, bins) -> log-magnitude and phase, (batch, frames, bins)."""
+    """Turn spectra (batch, frames, 2, bins) into log-magnitude and phase (batch, frames, bins)."""
     real, imaginary = spectra.unbind(-2)
-    # The outer bins are real. Left to rounding, a negative one's angle is pi or -pi by chance.
-    imaginary = nn.functional.pad(imaginary[..., 1:-1], (1, 1), value=1e-12)
-    return (power(spectra).sqrt() + 1e-4).log(), angle(real, imaginary)
+    # The first and last bins have no imaginary part. A tiny positive one fixes the phase of
+    # a negative value at pi, where rounding would give pi or -pi by chance.
+    imaginary = nn.functional.pad(imaginary[..., 1:-1], (1, 1), value=_TINY_IMAGINARY)
+    return (power(spectra).sqrt() + _MAGNITUDE_FLOOR).log(), angle(real, imaginary)
 
 
 def from_polar(log_magnitude: Tensor, phase: Tensor) -> Tensor:
+    """Undo `to_polar`."""
     return log_magnitude.exp().unsqueeze(-2) * torch.stack([phase.cos(), phase.sin()], -2)
 
 
 class DualStream(Generator):
-    """The input layers and heads that the two models share."""
+    """The input layers and heads that the two models share.
+
+    Args:
+        frames_seen: How many frames to either side the body of the network can see.
+    """
 
     def __init__(self, width: int, n_fft: int, hop: int, window: int, frames_seen: int) -> None:
         super().__init__()
         bins = n_fft // 2 + 1
         self.hop = hop
+        # The input convolution sees as far as one ConvNeXt does.
         self.look_ahead = (frames_seen + ConvNeXt.REACH) * hop + window
         self.stft = CentredSTFT(n_fft, hop, window)
-        self.magnitude_in, self.phase_in = Embedding(bins, width), Embedding(bins, width)
+        self.magnitude_in = Embedding(bins, width)
+        self.phase_in = Embedding(bins, width)
         self.magnitude_out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, bins))
         self.phase_out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * bins))
 
     @abstractmethod
     def exchange(self, magnitude: Tensor, phase: Tensor) -> tuple[Tensor, Tensor]:
-        """The body of the network, on two streams of (batch, frames, width)."""
+        """Run the body of the network on two streams of (batch, frames, width)."""
 
     def forward(self, wave: Tensor, cutoff: Tensor) -> Prediction:
         with full_precision(wave):
             log_magnitude, phase = to_polar(self.stft(wave))
-        magnitude, phase = self.exchange(self.magnitude_in(log_magnitude), self.phase_in(phase))
+        magnitude_stream, phase_stream = self.exchange(
+            self.magnitude_in(log_magnitude), self.phase_in(phase)
+        )
         with full_precision(wave):
-            log_magnitude = log_magnitude + self.magnitude_out(magnitude.float())
-            phase = angle(*self.phase_out(phase.float()).chunk(2, -1))
+            log_magnitude = log_magnitude + self.magnitude_out(magnitude_stream.float())
+            real, imaginary = self.phase_out(phase_stream.float()).chunk(2, -1)
+            phase = angle(real, imaginary)
             wave = self.stft.inverse(from_polar(log_magnitude, phase), wave.shape[1])
         return Prediction(wave, log_magnitude, phase)
 
 
 class CISBWE(DualStream):
-    """Lattice blocks of ConformerNeXts. The default span covers a training crop."""
+    """CIS-BWE's generator: lattice blocks of ConformerNeXts.
+
+    Args:
+        fs: Every generator is given this, but here the STFT is fixed in samples.
+        span: Frames that attention sees on either side. The default covers a training crop.
+    """
 
     def __init__(
         self,
@@ -66,16 +86,36 @@ class CISBWE(DualStream):
         hop: int = 80,
         window: int = 320,
     ) -> None:
-        super().__init__(width, n_fft, hop, window, 2 * blocks * (span + ConvNeXt.REACH))
+        # A lattice block runs two ConformerNeXts, one after the other.
+        frames_seen = 2 * blocks * (span + ConvNeXt.REACH)
+        super().__init__(width, n_fft, hop, window, frames_seen)
         self.lattice = nn.ModuleList(
-            LatticeBlock(lambda: ConformerNeXt(width, heads, span, 4 * width, 3 * width, dropout))
+            LatticeBlock(
+                lambda: ConformerNeXt(
+                    width,
+                    heads,
+                    span,
+                    feed_forward=4 * width,
+                    conv_hidden=3 * width,
+                    dropout=dropout,
+                )
+            )
             for _ in range(blocks)
         )
+
+    def quantisable(self) -> list[nn.Module]:
+        return [self.lattice]
 
     def exchange(self, magnitude: Tensor, phase: Tensor) -> tuple[Tensor, Tensor]:
         for block in self.lattice:
             magnitude, phase = block(magnitude, phase)
         return magnitude, phase
+
+
+def _convnext_stack(width: int, blocks: int) -> nn.ModuleList:
+    return nn.ModuleList(
+        ConvNeXt(width, hidden=3 * width, layer_scale=1 / blocks) for _ in range(blocks)
+    )
 
 
 class APBWE(DualStream):
@@ -91,10 +131,11 @@ class APBWE(DualStream):
         window: int = 320,
     ) -> None:
         super().__init__(width, n_fft, hop, window, blocks * ConvNeXt.REACH)
-        self.magnitude_blocks, self.phase_blocks = (
-            nn.ModuleList(ConvNeXt(width, 3 * width, 1 / blocks) for _ in range(blocks))
-            for _ in range(2)
-        )
+        self.magnitude_blocks = _convnext_stack(width, blocks)
+        self.phase_blocks = _convnext_stack(width, blocks)
+
+    def quantisable(self) -> list[nn.Module]:
+        return [self.magnitude_blocks, self.phase_blocks]
 
     def exchange(self, magnitude: Tensor, phase: Tensor) -> tuple[Tensor, Tensor]:
         for refine_magnitude, refine_phase in zip(
@@ -102,5 +143,6 @@ class APBWE(DualStream):
         ):
             magnitude = magnitude + phase
             phase = phase + magnitude
-            magnitude, phase = refine_magnitude(magnitude), refine_phase(phase)
+            magnitude = refine_magnitude(magnitude)
+            phase = refine_phase(phase)
         return magnitude, phase

@@ -1,4 +1,4 @@
-"""Losses on a waveform, for any generator."""
+"""Losses on the band energies of a waveform, which suit any generator."""
 
 import math
 
@@ -6,96 +6,90 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from espnet_cisbwe.bwe.bands import Bands
 from espnet_cisbwe.bwe.losses.base import Errors, Target
 from espnet_cisbwe.dsp.spectrum import frame_size
+from espnet_cisbwe.layers.bands import Bands, widening_bands
+from espnet_cisbwe.layers.stft import frame_power
 
-_INAUDIBLE = 1e-4  # Band energy about 36 dB below that of white noise at the speech's level.
+# Powers are relative to the utterance's own. This floor is about 85 dB below it.
+_FLOOR = 1e-9
+# Band energy about 36 dB below that of white noise at the speech's level.
+_INAUDIBLE = 1e-4
+# An overshoot of up to 2.2 dB is free, since a band's energy varies that much by chance.
+_ALLOWED_EXCESS = 0.5
+# Loudness grows roughly as power to this exponent.
+_LOUDNESS_EXPONENT = 0.15
+# Band counts at 48 kHz. A lower rate has fewer, so that the widths stay the same.
+_FINE_BANDS = 80
+_BRIEF_BANDS = 16
+_BRIEF_FRAMES_A_FRAME = 4
+# A bandwidth is measured part of the way down its cliff, so single bins stop short of it.
+_TRUSTED_SHARE = 0.97
 
 
 class BandLosses(nn.Module):
-    """Losses on a waveform's band energies, which leave the place of each peak free.
+    """Losses that leave the exact place of each harmonic free.
 
-    envelope: distance between log energies.
-    overshoot: audible energy that the target lacks, which is heard more than energy missing.
-    peaks: energy missing where a band is at its loudest; it keeps sibilants strong.
-    contrast: how far peaks stand out, at two scales in frequency and one in time.
-        Without it the safest guess is a flat band, which sounds like added hiss.
-    formants: the broadest of those three scales alone.
-    stripes: peaks and notches that a whole batch shares, which colour every voice alike.
-    bins: squared distance between log powers, bin by bin. It smooths the band, which suits
-        high frequencies, where the ear resolves no harmonics.
+    envelope: The distance between log energies in narrow bands.
+    transients: The same in wide bands and frames of a few milliseconds, for bursts.
+    loudness: The distance between compressed energies, in which loud parts count for more.
+    harmonics: The same bin by bin, which puts harmonics in place where they can be foretold.
+    overshoot: Audible energy that the target lacks. It is heard more than energy missing.
+    peaks: Energy missing where a band is at its loudest. It keeps sibilants strong.
     """
 
-    fine_to_coarse: Tensor
-    coarse_to_fine: Tensor
+    NAMES = ("envelope", "transients", "loudness", "harmonics", "overshoot", "peaks")
+
     window: Tensor
-    short_window: Tensor
+    brief_window: Tensor
 
     def __init__(self, fs: int) -> None:
         super().__init__()
         size = frame_size(fs)
-        # As many bands as 80 and 24 make at 48 kHz, so that their widths ignore the rate.
-        extent = math.log1p(fs / 2400) / math.log1p(20)
-        self.fine, self.coarse = (Bands(fs, size, round(n * extent)) for n in (80, 16))
-        self.brief = Bands(fs, size // 8, round(8 * extent))
-        self.register_buffer("fine_to_coarse", self.coarse.pool(self.fine.triangles), False)
-        self.register_buffer("coarse_to_fine", self.fine.pool(self.coarse.triangles), False)
-        self.register_buffer("window", torch.hann_window(size), False)
-        self.register_buffer("short_window", torch.hann_window(size // 8), False)
+        brief_size = size // _BRIEF_FRAMES_A_FRAME
+        extent = math.log1p(fs / 2400) / math.log1p(48000 / 2400)
+        self.fine = widening_bands(fs, size, round(_FINE_BANDS * extent))
+        self.brief = widening_bands(fs, brief_size, round(_BRIEF_BANDS * extent))
+        self.register_buffer("window", torch.hann_window(size), persistent=False)
+        self.register_buffer("brief_window", torch.hann_window(brief_size), persistent=False)
 
     def forward(self, wave: Tensor, target: Target) -> dict[str, list[Errors]]:
+        """Return the errors of `wave` (batch, samples) under each name."""
         scale = 1 / (target.rms[:, None] + 1e-6)
-        bins, true_bins = (self._power(x * scale, self.window) for x in (wave, target.wave))
-        # Contrast compares neighbouring bands, and would copy the cliff at a target's edge.
-        beyond = self.fine.frequencies > target.bandwidth[:, None, None]
-        log_bins, energy, *contrasts = self._measure(
-            torch.where(beyond, true_bins, bins), wave * scale
-        )
-        true_log_bins, true_energy, *true_contrasts = self._measure(true_bins, target.wave * scale)
+        bins, energy, brief = self._log_powers(wave * scale)
+        true_bins, true_energy, true_brief = self._log_powers(target.wave * scale)
 
-        def term(values: Tensor, bands: Bands = self.fine) -> Errors:
-            # A band reaches to the centre of the next.
-            return Errors(values, torch.cat([bands.centres[1:], bands.centres[-1:]]))
-
-        heard, true_heard = (x.exp() + _INAUDIBLE for x in (energy, true_energy))
-        excess, prominence = (heard / true_heard).log(), true_heard.sqrt()
+        heard = energy.exp() + _INAUDIBLE
+        truly_heard = true_energy.exp() + _INAUDIBLE
+        excess = (heard / truly_heard).log()
+        prominence = truly_heard.sqrt()
         prominence = prominence / prominence.mean(1, keepdim=True)
-        stripes = self._detail(energy - true_energy).mean(1, keepdim=True)
-        counted = (self.fine.centres <= target.bandwidth[:, None, None]).float()
-        stripes = (stripes * counted).sum(0, keepdim=True) / counted.sum(0).clamp(min=1)
-        scales = zip(contrasts, true_contrasts, (self.coarse, self.coarse, self.brief), strict=True)
-        contrast = [term((a - b).abs(), bands) for a, b, bands in scales]
+
+        envelope = F.smooth_l1_loss(energy, true_energy, reduction="none")
+        transients = F.smooth_l1_loss(brief, true_brief, reduction="none")
+        bin_reach = self.fine.frequencies / _TRUSTED_SHARE
         return {
-            "envelope": [term(F.smooth_l1_loss(energy, true_energy, reduction="none"))],
-            "overshoot": [term((excess - 0.5).relu())],
-            "peaks": [term(prominence * (-excess).relu())],
-            "contrast": contrast,
-            "formants": contrast[1:2],
-            "stripes": [term(stripes.square())],
-            # Stopping short, because a bandwidth is measured part of the way down its cliff.
-            "bins": [Errors((log_bins - true_log_bins).square(), self.fine.frequencies / 0.97)],
+            "envelope": [_in_bands(envelope, self.fine)],
+            "transients": [_in_bands(transients, self.brief)],
+            "loudness": [_in_bands(_loudness_distance(energy, true_energy), self.fine)],
+            "harmonics": [Errors(_loudness_distance(bins, true_bins), bin_reach)],
+            "overshoot": [_in_bands((excess - _ALLOWED_EXCESS).relu(), self.fine)],
+            "peaks": [_in_bands(prominence * (-excess).relu(), self.fine)],
         }
 
-    @staticmethod
-    def _power(wave: Tensor, window: Tensor) -> Tensor:
-        frames = wave.unfold(1, len(window), len(window) // 2) * window
-        real, imaginary = torch.view_as_real(torch.fft.rfft(frames)).unbind(-1)
-        return torch.addcmul(real * real, imaginary, imaginary) / len(window) + 1e-9
+    def _log_powers(self, wave: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return log power in bins, fine bands and brief bands, each (batch, frames, n)."""
+        bins = frame_power(wave, self.window) + _FLOOR
+        brief_bins = frame_power(wave, self.brief_window) + _FLOOR
+        return bins.log(), self.fine.pool(bins).log(), self.brief.pool(brief_bins).log()
 
-    def _detail(self, energy: Tensor) -> Tensor:
-        """Fine band energies less their broad shape."""
-        return energy - energy @ self.fine_to_coarse @ self.coarse_to_fine
 
-    def _measure(self, bins: Tensor, wave: Tensor) -> tuple[Tensor, ...]:
-        """Log power in bins and in bands, then the three contrasts: (batch, frames, n) each."""
-        log_bins, energy = bins.log(), self.fine.pool(bins).log()
-        harmonics = self.coarse.pool(self.fine.spread(energy) - log_bins)
-        # Only peaks that move count, or fixed notches would pass for formants. Nor is this
-        # an RMS, which one deep, flickering notch would satisfy.
-        detail = self._detail(energy - energy.mean(1, keepdim=True))
-        formants = 1.25 * detail.abs() @ self.fine_to_coarse
-        brief = self.brief.pool(self._power(wave, self.short_window)).log()
-        scales = (harmonics, 4), (formants, 4), (brief.diff(dim=1).abs(), 32)
-        # Over a few frames, because one frame's contrast is mostly chance.
-        return log_bins, energy, *(F.avg_pool2d(x, (frames, 1)) for x, frames in scales)
+def _loudness_distance(log_power: Tensor, true_log_power: Tensor) -> Tensor:
+    loudness = (_LOUDNESS_EXPONENT * log_power).exp()
+    true_loudness = (_LOUDNESS_EXPONENT * true_log_power).exp()
+    return (loudness - true_loudness).abs()
+
+
+def _in_bands(values: Tensor, bands: Bands) -> Errors:
+    # A band reaches up to the centre of the next.
+    return Errors(values, torch.cat([bands.centres[1:], bands.centres[-1:]]))

@@ -8,7 +8,13 @@ from torch import Tensor
 
 @dataclass
 class Target:
-    """A wave (batch, samples); its bandwidth in Hz and its utterance's RMS, (batch,)."""
+    """What a generator should have made.
+
+    Attributes:
+        wave: (batch, samples).
+        bandwidth: How far up the wave holds real signal, (batch,) in Hz.
+        rms: The level of the utterance that the wave was cut from, (batch,).
+    """
 
     wave: Tensor
     bandwidth: Tensor
@@ -16,7 +22,12 @@ class Target:
 
 
 class Errors(NamedTuple):
-    """One term of a loss, (batch, frames, n), and how far up each column reaches, (n,) in Hz."""
+    """One term of a loss, before it is averaged.
+
+    Attributes:
+        values: (batch, frames, columns), where a column is a bin or a band.
+        frequencies: How far up each column reaches, (columns,) in Hz.
+    """
 
     values: Tensor
     frequencies: Tensor

@@ -26,7 +26,7 @@ TASK = RecipeTask(
     add_options=_add_options,
     trainer="espnet_cisbwe.bin.bwe_train",
     espnet_task="espnet_cisbwe.tasks.bwe:BWETask",
-    path_keys=("noise_dir",),
+    path_keys=("noise_dir", "room_dir"),
     training_only_lists=("critics",),
     training_only_weights=("adversary.critics",),
 )

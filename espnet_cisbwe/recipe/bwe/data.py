@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from espnet_cisbwe.bwe.examples import DEFAULTS, Channel, build_degradation
+from espnet_cisbwe.bwe.data.examples import DEFAULTS, Channel, build_degradation
 from espnet_cisbwe.dsp.bandwidth import usable_bandwidth
 from espnet_cisbwe.dsp.resample import PASSBAND, resample
 from espnet_cisbwe.errors import InputError
@@ -63,9 +63,12 @@ class DumpedAudio(Dumped):
 
 
 def full_config(run: Run) -> Config:
-    """Return the config with the task's defaults, and with db.sh's NOISE if it names no noise."""
-    noise_dir = run.config.get("noise_dir") or os.getenv("NOISE")
-    return DEFAULTS | run.config | {"noise_dir": noise_dir}
+    """Return the config with the task's defaults, and db.sh's folders where it names none."""
+    folders = {
+        "noise_dir": run.config.get("noise_dir") or os.getenv("NOISE"),
+        "room_dir": run.config.get("room_dir") or os.getenv("ROOM"),
+    }
+    return DEFAULTS | run.config | folders
 
 
 @lru_cache(maxsize=1)  # The segments of one recording follow each other.

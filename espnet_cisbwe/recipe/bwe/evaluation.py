@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from espnet_cisbwe.bwe.examples import Channel, fixed_rng
+from espnet_cisbwe.bwe.data.examples import Channel, fixed_rng
 from espnet_cisbwe.inference.extender import BandwidthExtender
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio

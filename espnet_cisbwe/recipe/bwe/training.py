@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from espnet_cisbwe.bwe.data.examples import build_scene, folders_in_use
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
 from espnet_cisbwe.io.files import find_files
@@ -35,16 +36,22 @@ class BWEStatistics(Statistics[None]):
 
 
 class BWETrain(Train):
-    """Trains on the dumped audio, and on noise if the config mixes any in."""
+    """Trains on the dumped audio, and on any noise and rooms that the config mixes in."""
 
     def check(self) -> None:
         super().check()
-        name = self.run.config.get("init_model")
+        config = full_config(self.run)
+        # Building the scene checks its settings, its folders and its codecs.
+        build_scene(config, train=True)
+        name = config.get("init_model")
         if not name:
             return
         start = find_model(name).config
-        config = full_config(self.run)
-        for key in ("fs", "generator"):
+        keys = ["generator"] if config.get("generator") else []
+        # The weights of the adaptive generator serve at any rate.
+        if start["generator"] != "cisbwe_adaptive":
+            keys.append("fs")
+        for key in keys:
             if start[key] != config.get(key):
                 raise InputError(
                     f"{name} has {key}: {start[key]}, unlike {self.run.config_path}; "
@@ -61,15 +68,15 @@ class BWETrain(Train):
 
     def outside_files(self) -> list[Path]:
         files = super().outside_files()
-        if self._noise_folder:
-            files += find_files(self._noise_folder, AUDIO_SUFFIXES)
+        for folder in self._folders.values():
+            files += find_files(folder, AUDIO_SUFFIXES)
         return files
 
-    def extra_arguments(self) -> dict[str, object]:
-        return {"noise_dir": self._noise_folder} if self._noise_folder else {}
+    def extra_arguments(self) -> dict[str, Path]:
+        return self._folders
 
     @property
-    def _noise_folder(self) -> Path | None:
-        """The folder of noise recordings, or None if the config mixes in no noise."""
+    def _folders(self) -> dict[str, Path]:
+        """The folders of noise and of rooms that the config uses, by their keys."""
         config = full_config(self.run)
-        return Path(config["noise_dir"]).absolute() if config.get("noise_snrs") else None
+        return {key: Path(config[key]).absolute() for key in folders_in_use(config) if config[key]}

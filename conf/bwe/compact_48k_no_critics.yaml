@@ -1,3 +1,0 @@
-# The second phase with no critics, for the ablation.
-base: compact_48k_critics.yaml
-critics: []

@@ -1,0 +1,1 @@
+"""Making training examples: reading crops, and simulating what happens to real recordings."""

@@ -1,0 +1,169 @@
+"""From a recording on disk to a pair of narrowband input and wideband target."""
+
+import zlib
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from espnet_cisbwe.bwe.data.clips import Clips
+from espnet_cisbwe.bwe.data.noise import NoiseMixer
+from espnet_cisbwe.bwe.data.scenes import Scene, SceneOdds
+from espnet_cisbwe.bwe.degradation import DEGRADATIONS, Degradation
+from espnet_cisbwe.dsp.filters import equalise
+from espnet_cisbwe.dsp.resample import PASSBAND, fit_length, resample
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.config import Config
+from espnet_cisbwe.registry import call_with_conf
+
+DEFAULTS: Config = {"fs": 16000, "segment_size": 8000, "valid_segment_size": 32000}
+# What an example holds. `quiet` and `cutoffs` are there only if the config has a scene.
+EXAMPLE_NAMES = ("speech", "narrow", "cutoff", "bandwidth", "rms", "quiet", "cutoffs")
+
+# Resampling costs a target its highest frequencies, so this share keeps its speed.
+_UNCHANGED_SPEED = 0.3
+_EQUALISER_POINTS = 6
+
+
+def _degradation_key(config: Config, train: bool) -> str:
+    return "degradation" if train or not config.get("eval_degradation") else "eval_degradation"
+
+
+def build_degradation(config: Config, train: bool) -> Degradation:
+    """Build the config's `degradation` or, for validation and test, its `eval_degradation`."""
+    key = _degradation_key(config, train)
+    fs = config.get("fs", DEFAULTS["fs"])
+    return DEGRADATIONS.build(config.get(key, "fixed_rate"), config.get(f"{key}_conf"), fs)
+
+
+def build_scene(config: Config, train: bool) -> Scene | None:
+    """Build the config's scene. There is none where `eval_degradation` takes over."""
+    if not config.get("scene_conf") or _degradation_key(config, train) != "degradation":
+        return None
+    if config.get("noise_snrs"):
+        raise InputError("scene_conf and noise_snrs both add noise; give only one of them")
+    odds = call_with_conf(SceneOdds, "scene_conf", **config["scene_conf"])
+    fs = config["fs"]
+    noises = Clips(config.get("noise_dir"), "noise", fs, train) if odds.recorded_noise else None
+    rooms = Clips(config.get("room_dir"), "room", fs, train) if odds.reverberation else None
+    return Scene(odds, build_degradation(config, train), noises, rooms, fs)
+
+
+def folders_in_use(config: Config) -> list[str]:
+    """Return which of `noise_dir` and `room_dir` training reads from."""
+    scene = config.get("scene_conf") or {}
+    used = {
+        "noise_dir": config.get("noise_snrs") or scene.get("recorded_noise"),
+        "room_dir": scene.get("reverberation"),
+    }
+    return [key for key in used if used[key]]
+
+
+def fixed_rng(utterance_id: str) -> np.random.Generator:
+    """Return a generator that makes the same draws for an utterance in every run and job."""
+    return np.random.default_rng(zlib.crc32(utterance_id.encode()))
+
+
+class Channel:
+    """Adds noise, if the config has `noise_snrs`, and then removes the upper band."""
+
+    def __init__(self, config: Config, train: bool) -> None:
+        self.degradation = build_degradation(config, train)
+        snrs = config.get("noise_snrs")
+        listed = isinstance(snrs, list) and all(isinstance(snr, Real) for snr in snrs)
+        if snrs is not None and not listed:
+            raise InputError(f"noise_snrs is {snrs!r}; give a list of numbers in dB, as [0, 5]")
+        self.noise = None
+        if snrs:
+            self.noise = NoiseMixer(config.get("noise_dir"), snrs, config["fs"], train)
+
+    def __call__(
+        self, wave: np.ndarray, rms: float, bandwidth: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, float]:
+        """Return the input and its cut-off. `rms` is that of the whole utterance."""
+        if self.noise:
+            wave = self.noise(wave, rms, rng)
+        return self.degradation(wave, bandwidth, rng)
+
+
+@dataclass
+class Augmentation:
+    """Makes more voices and microphones out of few.
+
+    Attributes:
+        speed: Playback is faster or slower by up to this share.
+        equaliser_db: The size of a random, smooth frequency response.
+    """
+
+    speed: float = 0.0
+    equaliser_db: float = 0.0
+
+    def draw_speed(self, rng: np.random.Generator) -> float:
+        if rng.random() < _UNCHANGED_SPEED:
+            return 1.0
+        return round(1 + rng.uniform(-self.speed, self.speed), 2)
+
+    def equalise(self, wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if not self.equaliser_db:
+            return wave
+        return equalise(wave, rng.normal(0, self.equaliser_db, _EQUALISER_POINTS))
+
+
+class BWEPreprocessor:
+    """Reads one crop, random in training and central otherwise, and degrades it."""
+
+    # Read on both sides and then dropped, so that no filter's ringing reaches the crop.
+    MARGIN = 1024
+
+    def __init__(self, config: Config, train: bool) -> None:
+        self.fs = config["fs"]
+        self.train = train
+        self.size = config["segment_size" if train else "valid_segment_size"]
+        self.channel = Channel(config, train)
+        self.scene = build_scene(config, train)
+        conf = config.get("augmentation_conf") if train else None
+        self.augmentation = call_with_conf(Augmentation, "augmentation_conf", **(conf or {}))
+
+    def __call__(self, uid: str, data: dict[str, Any]) -> dict[str, np.ndarray]:
+        """Return waves of (samples,) and numbers of (1,), under `EXAMPLE_NAMES`."""
+        # ESPnet seeds the global generator for each epoch and worker.
+        rng = np.random.default_rng(np.random.randint(1 << 31)) if self.train else fixed_rng(uid)
+        samples = self.size + 2 * self.MARGIN
+        speed = self.augmentation.draw_speed(rng)
+        wave = self._read(data["speech"], round(samples * speed), rng)
+        wave = fit_length(resample(wave, self.fs * speed, self.fs), samples)
+        wave = self.augmentation.equalise(wave, rng)
+
+        bandwidth = float(data.get("bandwidth", self.fs / 2))
+        if speed != 1:
+            bandwidth = min(bandwidth * speed, PASSBAND * self.fs / 2 * min(speed, 1))
+        rms = float(data.get("rms", wave.std()))
+        if self.scene:
+            recording = self.scene(wave, rms, bandwidth, rng)
+            cutoff = float(recording.cutoffs[0])
+            waves = {
+                "speech": recording.wide,
+                "narrow": recording.narrow,
+                "quiet": recording.quiet,
+                "cutoffs": recording.cutoffs,
+            }
+        else:
+            narrow, cutoff = self.channel(wave, rms, bandwidth, rng)
+            waves = {"speech": wave, "narrow": narrow}
+
+        example = {name: values[self.MARGIN : -self.MARGIN] for name, values in waves.items()}
+        numbers = {"cutoff": cutoff, "bandwidth": bandwidth, "rms": rms}
+        return example | {name: np.array([number]) for name, number in numbers.items()}
+
+    def _read(self, path: str, samples: int, rng: np.random.Generator) -> np.ndarray:
+        with soundfile.SoundFile(path) as file:
+            if file.samplerate != self.fs:
+                raise InputError(
+                    f"{path} is at {file.samplerate} Hz, but the config has fs: {self.fs}; "
+                    "run stage 2 with this config"
+                )
+            spare = max(0, file.frames - samples)
+            file.seek(int(rng.integers(spare + 1)) if self.train else spare // 2)
+            return file.read(samples, "float32", always_2d=True).mean(1)

@@ -1,0 +1,1 @@
+"""Signal processing and network layers in torch that any task can use."""
