@@ -37,10 +37,6 @@ def test_the_wideband_graph_is_the_same_weights(speech):
     assert snr(exported(call, 8000), BandwidthExtender(plain)(call, 8000)) > 80
 
 
-def test_the_bundled_model_is_at_most_12_mb():
-    assert sum(path.stat().st_size for path in find_model().weights.parent.iterdir()) < 12e6
-
-
 def test_an_export_runs_on_its_own_at_any_length(extender, speech, tmp_path):
     assert export.main(["-o", str(tmp_path / "m.onnx"), "--input_fs", "8000"]) == 0
     session, call = onnxruntime.InferenceSession(tmp_path / "m.onnx"), resample(speech, 16000, 8000)

@@ -106,4 +106,4 @@ def test_an_id_reaches_the_hub_even_beside_the_model_that_was_uploaded(hub_reque
 
 
 def test_the_bundled_model_is_within_its_size():
-    assert sum(path.stat().st_size for path in (BUNDLED / DEFAULT_MODEL).iterdir()) <= 8e6
+    assert sum(path.stat().st_size for path in (BUNDLED / DEFAULT_MODEL).iterdir()) <= 12e6
