@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from espnet2.torch_utils.device_funcs import force_gatherable
-from espnet2.train.abs_gan_espnet_model import AbsGANESPnetModel
 from torch import Tensor
 
 from espnet_cisbwe.bwe.generators import Generator, Prediction
 from espnet_cisbwe.bwe.losses import ReconstructionLoss, Target
 from espnet_cisbwe.critics.adversary import Adversary, Features
 from espnet_cisbwe.critics.base import REFERENCE_RMS
+from espnet_cisbwe.critics.turns import AdversarialModel, Batch, Stats, Step
 from espnet_cisbwe.layers.bands import low_pass
 from espnet_cisbwe.layers.precision import full_precision
 from espnet_cisbwe.metrics.signal import lsd
@@ -21,39 +20,13 @@ from espnet_cisbwe.metrics.signal import lsd
 _KEPT_SHARE = 0.8
 
 
-def turn_result(
-    loss: Tensor, stats: dict[str, Tensor], batch_size: int, forward_generator: bool
-) -> dict[str, Any]:
-    """Put a turn's loss in the form that GANTrainer expects."""
-    stats = {name: value.detach() for name, value in stats.items()}
-    loss, stats, weight = force_gatherable((loss, stats, batch_size), loss.device)
-    optimiser = 0 if forward_generator else 1
-    return {"loss": loss, "stats": stats, "weight": weight, "optim_idx": optimiser}
-
-
 @dataclass
-class _Step:
-    """What the two turns of one batch share.
-
-    Attributes:
-        batch: The tensors that it was made from.
-        generator_turn: Whether the generator's turn made it, and not the critics'.
-    """
-
-    batch: tuple[Tensor, ...]
-    generator_turn: bool
+class _Step(Step):
     prediction: Prediction
     target: Target
-    real: Features
-    fake: Features
-
-    def serves(self, batch: tuple[Tensor, ...], generator_turn: bool) -> bool:
-        """Whether a call is the other turn of the same batch."""
-        other_turn = generator_turn != self.generator_turn
-        return other_turn and all(map(torch.equal, batch, self.batch))
 
 
-class BWEModel(AbsGANESPnetModel):
+class BWEModel(AdversarialModel[_Step]):
     """Trains a generator to extend speech whose cut-off it is told.
 
     Args:
@@ -80,7 +53,6 @@ class BWEModel(AbsGANESPnetModel):
         self.critic_samples = critic_samples
         self.bfloat16 = bfloat16
         self.level_critics = level_critics
-        self._step: _Step | None = None
 
     def forward(  # type: ignore[override]
         self,
@@ -95,26 +67,7 @@ class BWEModel(AbsGANESPnetModel):
         """Take one turn. Waves are (batch, samples), and the other tensors (batch, 1)."""
         batch = (speech, narrow, cutoff, bandwidth, rms)
         with self._autocast(speech):
-            # The first turn of a batch runs the generator, and the second reuses that.
-            if self._step and self._step.serves(batch, forward_generator):
-                step = self._step
-                self._step = None
-            else:
-                step = self._generate(batch, forward_generator)
-                self._step = step
-            if forward_generator:
-                loss, stats = self._generator_turn(step)
-            else:
-                loss, stats = self._critic_turn(step)
-        return turn_result(loss, stats, len(speech), forward_generator)
-
-    def collect_feats(self, **batch: Tensor) -> dict[str, Tensor]:
-        return {}
-
-    def train(self, mode: bool = True) -> "BWEModel":
-        # A step made for validation has no gradient, and one made for training has dropout.
-        self._step = None
-        return super().train(mode)
+            return self.take_turn(batch, forward_generator)
 
     def _autocast(self, like: Tensor) -> torch.autocast:
         device = like.device.type
@@ -122,11 +75,11 @@ class BWEModel(AbsGANESPnetModel):
             return torch.autocast(device, torch.bfloat16)
         return torch.autocast(device, enabled=torch.is_autocast_enabled(device))
 
-    def _generate(self, batch: tuple[Tensor, ...], generator_turn: bool) -> _Step:
+    def generate(self, batch: Batch) -> _Step:
         speech, narrow, cutoff, bandwidth, rms = batch
         target = Target(speech, bandwidth[:, 0], rms[:, 0])
         prediction = self.generator(narrow, cutoff[:, 0])
-        step = _Step(batch, generator_turn, prediction, target, real={}, fake={})
+        step = _Step(prediction, target)
         if not self.training:
             return step
         with full_precision(narrow):
@@ -147,21 +100,12 @@ class BWEModel(AbsGANESPnetModel):
             wave = wave * (REFERENCE_RMS / target.rms[:, None])
         return self.adversary.features(low_pass(wave, target.bandwidth, self.fs))
 
-    def _critic_turn(self, step: _Step) -> tuple[Tensor, dict[str, Tensor]]:
-        loss, parts = self.adversary.critic_loss(step.real, step.fake)
-        return loss, {"critic_loss": loss, **parts}
-
-    def _generator_turn(self, step: _Step) -> tuple[Tensor, dict[str, Tensor]]:
+    def reconstruction_loss(self, step: _Step) -> tuple[Tensor, Stats]:
         with full_precision(step.target.wave):
             loss, stats = self.loss(step.prediction, step.target)
-        stats["reconstruction"] = loss
-        if step.real:
-            adversarial, parts = self.adversary.generator_loss(step.real, step.fake)
-            loss = loss + adversarial
-            stats |= parts
         if not self.training:
             stats["lsd"] = loss.new_tensor(self._mean_lsd(step))
-        return loss, {"loss": loss, **stats}
+        return loss, stats
 
     def _mean_lsd(self, step: _Step) -> float:
         outputs = step.prediction.wave.detach().cpu().numpy()

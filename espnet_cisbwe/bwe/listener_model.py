@@ -8,10 +8,10 @@ from espnet2.train.abs_gan_espnet_model import AbsGANESPnetModel
 from torch import Tensor
 from torch.nn import functional as F
 
-from espnet_cisbwe.bwe.espnet_model import turn_result
 from espnet_cisbwe.bwe.generators import Generator
 from espnet_cisbwe.bwe.generators.adaptive import AdaptiveCISBWE
 from espnet_cisbwe.critics.adversary import Adversary
+from espnet_cisbwe.critics.turns import turn_result
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.layers.history import History
 from espnet_cisbwe.layers.stft import power

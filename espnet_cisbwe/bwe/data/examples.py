@@ -1,7 +1,5 @@
 """From a recording on disk to a pair of narrowband input and wideband target."""
 
-import zlib
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -12,7 +10,7 @@ from espnet_cisbwe.bwe.data.clips import Clips
 from espnet_cisbwe.bwe.data.noise import NoiseMixer
 from espnet_cisbwe.bwe.data.scenes import Scene, SceneOdds
 from espnet_cisbwe.bwe.degradation import DEGRADATIONS, Degradation
-from espnet_cisbwe.dsp.filters import equalise
+from espnet_cisbwe.dsp.augmentation import Augmentation, example_rng
 from espnet_cisbwe.dsp.resample import PASSBAND, fit_length, resample
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
@@ -21,10 +19,6 @@ from espnet_cisbwe.registry import call_with_conf
 DEFAULTS: Config = {"fs": 16000, "segment_size": 8000, "valid_segment_size": 32000}
 # What an example holds. `quiet` and `cutoffs` are there only if the config has a scene.
 EXAMPLE_NAMES = ("speech", "narrow", "cutoff", "bandwidth", "rms", "quiet", "cutoffs")
-
-# Resampling costs a target its highest frequencies, so this share keeps its speed.
-_UNCHANGED_SPEED = 0.3
-_EQUALISER_POINTS = 6
 
 
 def _degradation_key(config: Config, train: bool) -> str:
@@ -61,11 +55,6 @@ def folders_in_use(config: Config) -> list[str]:
     return [key for key in used if used[key]]
 
 
-def fixed_rng(utterance_id: str) -> np.random.Generator:
-    """Return a generator that makes the same draws for an utterance in every run and job."""
-    return np.random.default_rng(zlib.crc32(utterance_id.encode()))
-
-
 class Channel:
     """Adds noise, if the config has `noise_snrs`, and then removes the upper band."""
 
@@ -88,29 +77,6 @@ class Channel:
         return self.degradation(wave, bandwidth, rng)
 
 
-@dataclass
-class Augmentation:
-    """Makes more voices and microphones out of few.
-
-    Attributes:
-        speed: Playback is faster or slower by up to this share.
-        equaliser_db: The size of a random, smooth frequency response.
-    """
-
-    speed: float = 0.0
-    equaliser_db: float = 0.0
-
-    def draw_speed(self, rng: np.random.Generator) -> float:
-        if rng.random() < _UNCHANGED_SPEED:
-            return 1.0
-        return round(1 + rng.uniform(-self.speed, self.speed), 2)
-
-    def equalise(self, wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        if not self.equaliser_db:
-            return wave
-        return equalise(wave, rng.normal(0, self.equaliser_db, _EQUALISER_POINTS))
-
-
 class BWEPreprocessor:
     """Reads one crop, random in training and central otherwise, and degrades it."""
 
@@ -128,8 +94,7 @@ class BWEPreprocessor:
 
     def __call__(self, uid: str, data: dict[str, Any]) -> dict[str, np.ndarray]:
         """Return waves of (samples,) and numbers of (1,), under `EXAMPLE_NAMES`."""
-        # ESPnet seeds the global generator for each epoch and worker.
-        rng = np.random.default_rng(np.random.randint(1 << 31)) if self.train else fixed_rng(uid)
+        rng = example_rng(uid, self.train)
         samples = self.size + 2 * self.MARGIN
         speed = self.augmentation.draw_speed(rng)
         wave = self._read(data["speech"], round(samples * speed), rng)

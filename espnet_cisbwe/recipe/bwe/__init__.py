@@ -2,9 +2,10 @@
 
 import argparse
 
+from espnet_cisbwe.recipe.audio import AudioStatistics
 from espnet_cisbwe.recipe.bwe.data import BWEDump, BWEFilter
 from espnet_cisbwe.recipe.bwe.evaluation import BWEInfer, BWEScoring
-from espnet_cisbwe.recipe.bwe.training import BWEStatistics, BWETrain
+from espnet_cisbwe.recipe.bwe.training import BWETrain
 from espnet_cisbwe.recipe.options import boolean
 from espnet_cisbwe.recipe.packing import Pack
 from espnet_cisbwe.recipe.task import RecipeTask
@@ -22,7 +23,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 TASK = RecipeTask(
     name="bwe",
     title="bandwidth extension",
-    stages=(BWEDump, BWEFilter, BWEStatistics, BWETrain, BWEInfer, BWEScoring, Pack),
+    stages=(BWEDump, BWEFilter, AudioStatistics, BWETrain, BWEInfer, BWEScoring, Pack),
     add_options=_add_options,
     trainer="espnet_cisbwe.bin.bwe_train",
     espnet_task="espnet_cisbwe.tasks.bwe:BWETask",

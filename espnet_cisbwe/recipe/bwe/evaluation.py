@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from espnet_cisbwe.bwe.data.examples import Channel, fixed_rng
+from espnet_cisbwe.bwe.data.examples import Channel
+from espnet_cisbwe.dsp.augmentation import fixed_rng
 from espnet_cisbwe.inference.extender import BandwidthExtender
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio
@@ -16,7 +17,8 @@ from espnet_cisbwe.io.provenance import SYNTHETIC_BAND, describe_model
 from espnet_cisbwe.metrics.extension import METRICS, ExtensionScorer
 from espnet_cisbwe.metrics.scores import Scores
 from espnet_cisbwe.metrics.signal import LEVEL_DEFINITION, LSD_DEFINITION
-from espnet_cisbwe.recipe.bwe.data import BWEDump, DumpedAudio, full_config
+from espnet_cisbwe.recipe.audio import DumpedAudio
+from espnet_cisbwe.recipe.bwe.data import BWEDump, full_config
 from espnet_cisbwe.recipe.decoding import Infer
 from espnet_cisbwe.recipe.scoring import Scoring
 from espnet_cisbwe.wording import counted

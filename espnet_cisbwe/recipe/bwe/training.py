@@ -1,38 +1,14 @@
-"""Stages 4 and 5 of bandwidth extension."""
+"""Stage 5 of bandwidth extension."""
 
 from pathlib import Path
-
-import numpy as np
 
 from espnet_cisbwe.bwe.data.examples import build_scene, folders_in_use
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
 from espnet_cisbwe.io.files import find_files
 from espnet_cisbwe.io.model_files import find_model
-from espnet_cisbwe.recipe.bwe.data import BWEDump, BWEFilter, full_config
-from espnet_cisbwe.recipe.launching import Launcher
-from espnet_cisbwe.recipe.records import in_set
-from espnet_cisbwe.recipe.statistics import Statistics
+from espnet_cisbwe.recipe.bwe.data import BWEFilter, full_config
 from espnet_cisbwe.recipe.training import Train
-from espnet_cisbwe.wording import counted
-
-
-class BWEStatistics(Statistics[None]):
-    """Summarises each set. Stage 2 measured all that training needs, so no audio is read."""
-
-    def perform(self, launcher: Launcher) -> None:
-        fs = self.run.stage(BWEDump).fs
-        for name in self.run.sets:
-            records = in_set(self.run.stage(BWEFilter).result, name)
-            self.write_shapes(name, {record.id: record.samples for record in records})
-            speakers = {record.speaker for record in records}
-            minutes = sum(record.samples for record in records) / fs / 60
-            bandwidth = np.median([record.bandwidth for record in records])
-            print(
-                f"{name}: {counted(len(records), 'utterance')}, "
-                f"{counted(len(speakers), 'speaker')}, "
-                f"{minutes:.1f} min, median bandwidth {bandwidth:.0f} Hz"
-            )
 
 
 class BWETrain(Train):
