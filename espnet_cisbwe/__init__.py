@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
     from espnet_cisbwe.plugins import register
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["BandwidthExtender", "SilentSpeechSynthesizer", "register"]
 
 # Loaded on first use, because two of the three bring in torch.

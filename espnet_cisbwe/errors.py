@@ -22,7 +22,11 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f'{error.name} is not installed; run pip install ".[{extra}]" in the '
-            "espnet_cisbwe checkout"
-        ) from error
+        raise missing_extra(str(error.name), extra) from error
+
+
+def missing_extra(package: str, extra: str) -> InputError:
+    """Return the error for a package that is not installed, and that `extra` would install."""
+    return InputError(
+        f'{package} is not installed; run pip install ".[{extra}]" in the espnet_cisbwe checkout'
+    )

@@ -2,6 +2,7 @@
 
 Format 1, of releases 0.1.0 and 0.2.0, saved only the arguments that the user had written.
 Format 2 saves every argument, so that a later change of a default cannot alter a model.
+Format 3 began with release 0.4.0, in which `crop: face` took on a new meaning.
 
 The tables below record what the omitted arguments were in format 1. They are history:
 do not edit them when a constructor changes. If a constructor gains an argument, add here
@@ -13,7 +14,7 @@ import copy
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _GENERATORS_1: dict[str, Config] = {
     "cisbwe": {
@@ -159,6 +160,8 @@ def migrate(config: Config, source: object) -> Config:
         _bwe_from_format_1(config)
     if version < 2 and config["task"] == "ssi":
         _ssi_from_format_1(config)
+    if version < 3 and config["task"] == "ssi":
+        _ssi_from_format_2(config)
     config["format_version"] = FORMAT_VERSION
     return config
 
@@ -200,6 +203,12 @@ def _ssi_from_format_1(config: Config) -> None:
             _fill(config, f"{stream}_conf", defaults)
     for key, defaults in _SSI_SECTIONS_1.items():
         _fill(config, key, defaults)
+
+
+def _ssi_from_format_2(config: Config) -> None:
+    video = config.get("video_conf") or {}
+    if video.get("crop") == "face":
+        video["crop"] = "face_box"
 
 
 def _fill_choice(config: Config, key: str, defaults_by_name: dict[str, Config]) -> None:

@@ -12,7 +12,7 @@ from espnet_cisbwe.io.emg import read_emg
 from espnet_cisbwe.io.video import ArrayVideo, Video, open_video
 from espnet_cisbwe.registry import call_with_conf
 from espnet_cisbwe.ssi.emg import EmgPreparation
-from espnet_cisbwe.ssi.mouth import VideoPreparation
+from espnet_cisbwe.ssi.mouth import Mouth, VideoPreparation
 from espnet_cisbwe.vocoder.mel import Mel
 
 # A stream is given as an array, or as the path of a file.
@@ -34,6 +34,20 @@ _TOLERATED_SECONDS_ON_ONE_CLOCK = 2.0
 def encoded_streams(config: Config) -> list[str]:
     """List the streams for which a config names an encoder."""
     return [name for name in STREAMS if config.get(f"{name}_encoder")]
+
+
+def with_earlier_crop(config: Config, begun: Config) -> Config:
+    """Return `config` with `crop: face` meaning what it did when a training began.
+
+    Args:
+        config: The user's config.
+        begun: The migrated config that the training saved.
+    """
+    video = config.get("video_conf") or {}
+    earlier_crop = (begun.get("video_conf") or {}).get("crop")
+    if earlier_crop == "face_box" and video.get("crop", "face") == "face":
+        return config | {"video_conf": video | {"crop": earlier_crop}}
+    return config
 
 
 class Preparation:
@@ -95,6 +109,7 @@ class Recording:
     Attributes:
         seconds: Each stream's duration, by its file's name.
         frames: How many mel frames all the streams cover.
+        notes: Warnings for the user, such as that the face was lost for a moment.
     """
 
     def __init__(
@@ -108,12 +123,12 @@ class Recording:
         self._settings = preparation
         self.seconds: dict[str, float] = {}
         self._emg = None if emg is None else self._open_emg(emg, longest)
-        self._video = None if video is None else self._open_video(video, fps, longest)
+        opened = None if video is None else self._open_video(video, fps, longest)
         self.frames = int(common_duration(self.seconds) * preparation.mel.frame_rate)
         if self.frames < _FEWEST_FRAMES:
             raise InputError(f"{next(iter(self.seconds))} is too short to hold speech")
-        if self._video is not None:
-            self._boxes = preparation.video.boxes(self._video)
+        self._mouth = None if opened is None else preparation.video.find_mouth(opened)
+        self.notes = () if self._mouth is None else self._mouth.notes
 
     def prepare(self, frames: slice) -> dict[str, np.ndarray]:
         """Prepare the stretch of each stream that goes with a range of mel frames.
@@ -125,8 +140,8 @@ class Recording:
         streams = {}
         if self._emg is not None:
             streams["emg"] = self._prepare_emg(self._emg, frames)
-        if self._video is not None:
-            streams["video"] = self._prepare_video(self._video, frames)
+        if self._mouth is not None:
+            streams["video"] = self._prepare_video(self._mouth, frames)
         return streams
 
     def _open_emg(self, source: Source, longest: float) -> np.ndarray:
@@ -163,10 +178,10 @@ class Recording:
         raw = emg[round(start * fs) : round(stop * fs)]
         return self._settings.emg(raw, frames.stop - frames.start, frame_rate)
 
-    def _prepare_video(self, video: Video, frames: slice) -> np.ndarray:
+    def _prepare_video(self, mouth: Mouth, frames: slice) -> np.ndarray:
         frame_rate = self._settings.mel.frame_rate
         fps = self._settings.video.fps
         start = frames.start / frame_rate
         stop = frames.stop / frame_rate
         shown = range(round(start * fps), math.ceil(stop * fps))
-        return self._settings.video(video, self._boxes, shown)
+        return mouth.crops(shown)

@@ -21,6 +21,7 @@ from espnet_cisbwe.ssi.examples import SSIPreprocessor
 from espnet_cisbwe.ssi.mouth import VideoPreparation
 from espnet_cisbwe.ssi.network import SilentSpeechNetwork
 from espnet_cisbwe.ssi.phones import UNLABELLED
+from espnet_cisbwe.ssi.streams import with_earlier_crop
 from espnet_cisbwe.tasks.common import Task, class_choices
 from espnet_cisbwe.tasks.resolving import fill_choice, fill_defaults
 from espnet_cisbwe.tasks.trainer import GuardedTrainer
@@ -88,6 +89,12 @@ class SSITask(Task):
     def optional_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:
         """Name the table that a corpus without phone alignments adds: each take's text units."""
         return ("units",)
+
+    @classmethod
+    def inherit_from_resumed(cls, config: Config, resumed: Config) -> None:
+        """Complete `config` from the training that it continues, whose mouth crops it keeps."""
+        super().inherit_from_resumed(config, resumed)
+        config.update(with_earlier_crop(config, resumed))
 
     @classmethod
     def fill_in_defaults(cls, config: Config) -> None:

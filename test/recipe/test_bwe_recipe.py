@@ -48,7 +48,7 @@ def test_the_archive_stands_alone(folder, speech, tmp_path):
     with zipfile.ZipFile(archive) as packed:
         assert set(packed.namelist()) == {"meta.yaml", "config.yaml", "model.pth", "README.md"}
         config = yaml.safe_load(packed.read("config.yaml"))
-        assert config["format_version"] == 2 and str(folder.parent) not in str(config)
+        assert config["format_version"] == 3 and str(folder.parent) not in str(config)
         packed.extractall(tmp_path)
     call = resample(speech, 16000, 4000)
     from_archive = BandwidthExtender.from_pretrained(archive)(call, 4000)

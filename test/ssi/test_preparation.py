@@ -6,6 +6,7 @@ from praatio import textgrid
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.video import ArrayVideo, open_video
 from espnet_cisbwe.ssi.emg import EmgPreparation
+from espnet_cisbwe.ssi.face.cascade import mouth_boxes
 from espnet_cisbwe.ssi.mouth import VideoPreparation
 from espnet_cisbwe.ssi.phones import frame_phones, phone_list
 from espnet_cisbwe.ssi.streams import Preparation, Recording, common_duration
@@ -36,9 +37,9 @@ def test_video_is_picked_by_time(fps, tmp_path):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())
     video, prepare = open_video(tmp_path / "v.avi", 25), VideoPreparation("mouth", 25, 16)
-    boxes = prepare.boxes(video)
-    assert len(boxes) == 50
-    seconds = (prepare(video, boxes, range(50)).mean((1, 2)) - 20) / 100
+    mouth = prepare.find_mouth(video)
+    assert mouth.frames == 50
+    seconds = (mouth.crops(range(50)).mean((1, 2)) - 20) / 100
     np.testing.assert_allclose(seconds, (np.arange(50) + 0.5) / 25, atol=0.5 / fps + 0.03)
 
 
@@ -65,15 +66,19 @@ def test_a_box_is_cut_out():
     frames = np.zeros((5, 40, 60), "u1")
     frames[:, 10:30, 35:55] = 200
     video, prepare = ArrayVideo(frames, 25), VideoPreparation([35, 10, 20, 20], 25, 8)
-    assert (prepare(video, prepare.boxes(video), range(5)) == 200).all()
-    for crop, cause in ([50, 10, 20, 20], "not inside"), ("face", "found a face in only 0"):
+    assert (prepare.find_mouth(video).crops(range(5)) == 200).all()
+    for crop, cause in (
+        ([50, 10, 20, 20], "not inside"),
+        ("face", "found no face"),
+        ("face_box", "found a face in only 0"),
+    ):
         with pytest.raises(InputError, match=cause):
-            VideoPreparation(crop).boxes(video)
+            VideoPreparation(crop).find_mouth(video)
 
 
 def test_the_detected_box_holds_what_moves_in_a_real_face(shared):
     video = open_video(shared / "data/grid/s1/bbaf2n.mpg", 25)
-    left, top, width, height = VideoPreparation("face").boxes(video)[35]
+    left, top, width, height = mouth_boxes(video.grey, 75, 25, video.name)[35]
     assert left + 0.25 * width < 158 < left + 0.75 * width  # The lips, as seen in that frame.
     assert top + 0.25 * height < 215 < top + 0.75 * height
 

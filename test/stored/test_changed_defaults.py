@@ -81,7 +81,7 @@ def test_a_format_1_model_keeps_its_output(case, change_default):
 def test_a_format_2_model_keeps_its_output(case, change_default):
     units = find_model(f"{case.name}.zip").config.get("units")
     saved = set_up_training(case.task, case.config, *(["--units", *units] if units else []))
-    assert saved["format_version"] == 2
+    assert saved["format_version"] == 3
     torch.save(find_model(f"{case.name}.zip").state_dict(), "exp/model.pth")
     before = case.run("exp")
 

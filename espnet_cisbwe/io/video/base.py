@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from PIL import Image
 
 from espnet_cisbwe.errors import InputError
 
@@ -36,6 +37,10 @@ class Video(ABC):
         """Return a frame's brightness, from 0 to 255, as float32 (height, width)."""
         frame = self._frame(index)
         return frame.astype(np.float32) if frame.ndim == 2 else frame @ _LUMA
+
+    def picture(self, index: int) -> Image.Image:
+        """Return a frame's brightness as an image of 8 bits, which is faster than `grey`."""
+        return Image.fromarray(self._frame(index)).convert("L")
 
 
 class ArrayVideo(Video):

@@ -14,8 +14,10 @@ from safetensors.numpy import save
 from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import Audio
+from espnet_cisbwe.io.config import read_config
 from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.files import atomic_path
+from espnet_cisbwe.io.migrations import migrate
 from espnet_cisbwe.io.video import ArrayVideo, open_video
 from espnet_cisbwe.recipe import format1
 from espnet_cisbwe.recipe.dumping import Converted, Dump
@@ -29,7 +31,13 @@ from espnet_cisbwe.recipe.stage import MOST_SHOWN
 from espnet_cisbwe.recipe.updating import updating
 from espnet_cisbwe.ssi.emg import level, unit_problem
 from espnet_cisbwe.ssi.phones import UNLABELLED, frame_phones, phone_list
-from espnet_cisbwe.ssi.streams import Preparation, Recording, check_length, common_duration
+from espnet_cisbwe.ssi.streams import (
+    Preparation,
+    Recording,
+    check_length,
+    common_duration,
+    with_earlier_crop,
+)
 from espnet_cisbwe.ssi.takes import Take, read_takes
 from espnet_cisbwe.wording import counted
 
@@ -78,8 +86,11 @@ class SSIDump(Dump[Take, DumpedTake]):
 
     @cached_property
     def preparation(self) -> Preparation:
-        """The config's settings for EMG, video and mels."""
-        return Preparation(self.run.config)
+        """The config's settings for EMG, video and mels, as the experiment began with them."""
+        saved = self.run.experiment / "config.yaml"
+        if not (saved.exists() and any(self.run.experiment.glob("*.pth"))):
+            return Preparation(self.run.config)
+        return Preparation(with_earlier_crop(self.run.config, migrate(read_config(saved), saved)))
 
     @cached_property
     def phones(self) -> list[str]:
@@ -161,7 +172,7 @@ class SSIDump(Dump[Take, DumpedTake]):
             signatures["emg"] = signal_signature(arrays["emg"].T.ravel())
         if "video" in arrays:
             signatures["video"] = exact_signature(arrays["video"])
-        return Converted(dumped, signatures, audio.notes)
+        return Converted(dumped, signatures, audio.notes + recording.notes)
 
     @property
     def _checks_unused_video(self) -> bool:

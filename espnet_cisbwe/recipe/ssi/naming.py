@@ -25,6 +25,8 @@ _FORMAT1_FILTER = {
     "hum_seconds": 0.5,
     "samples_per_frame": 8,
 }
+# Dumps of releases up to 0.3.0 have `face` in their names, and hold the crops of `face_box`.
+_CROPS_IN_NAMES = {"face_box": "face", "face": "aligned face"}
 
 
 def dump_name(preparation: Preparation, checks_unused_video: bool) -> str:
@@ -37,7 +39,7 @@ def dump_name(preparation: Preparation, checks_unused_video: bool) -> str:
         mains = {"mains": preparation.emg.mains or None}
         settings["emg"] = asdict(preparation.emg) | mains | filter_design()
     if "video" in preparation.streams:
-        settings["video"] = asdict(preparation.video)
+        settings["video"] = _with_crop_as_named(asdict(preparation.video))
     return f"ssi_{fingerprint(_with_floats(settings))[:_NAME_DIGITS]}"
 
 
@@ -52,12 +54,21 @@ def format1_dump_name(config: Config, preparation: Preparation) -> str | None:
     for section, (class_name, defaults) in _FORMAT1_SETTINGS.items():
         values = defaults | (config.get(f"{section}_conf") or {})
         today = asdict(getattr(preparation, section))
+        if section == "video" and "video" in preparation.streams:
+            today = _with_crop_as_named(today)
+            if values["crop"] == "face_box":
+                values = _with_crop_as_named(values)
         if any(today.get(key) != value for key, value in values.items()):
             return None
         described.append(f"{section!r}: {dataclass_repr(class_name, values)}")
     described.append(f"'streams': {list(preparation.streams)!r}")
     text = "{" + ", ".join(described) + "}"
     return f"ssi_{fingerprint(text)[:_NAME_DIGITS]}"
+
+
+def _with_crop_as_named(video: Config) -> Config:
+    """Return video settings with the word by which a dump's name knows their crop."""
+    return video | {"crop": _CROPS_IN_NAMES.get(str(video["crop"]), video["crop"])}
 
 
 def _with_floats(value: Any) -> Any:
