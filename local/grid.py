@@ -17,6 +17,7 @@ from espnet_cisbwe.recipe.corpus import (
     write_silent_sets,
 )
 from espnet_cisbwe.ssi.takes import Take
+from grid_download import URL, fetch_speaker
 
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 # Every sentence has six words, and its file's name has a character for each: bbaf2n is
@@ -71,8 +72,14 @@ def main(argv: Sequence[str]) -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("datadir", type=Path)
     parser.add_argument("--speaker", default="s1")
+    parser.add_argument("--download", action="store_true", help="fetch the speaker's videos")
+    parser.add_argument("--url", default=URL, help="a mirror's folder")
+    parser.add_argument("--md5", help="check the archive of videos against this")
     args = parser.parse_args(argv)
-    takes = read_speaker(corpus_folder("GRID"), args.speaker)
+    root = corpus_folder("GRID", downloadable=True, downloading=args.download)
+    if args.download:
+        fetch_speaker(root, args.speaker, args.url, args.md5)
+    takes = read_speaker(root, args.speaker)
     sets = split_by_group(takes, lambda take: take.id, "clip")
     write_silent_sets(args.datadir, sets, problems=[], language="en")
 

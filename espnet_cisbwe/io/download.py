@@ -3,8 +3,11 @@
 import shutil
 import tarfile
 import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import requests
 from tqdm import tqdm
@@ -69,16 +72,61 @@ def unpack(archive: Path, folder: Path) -> Path:
     """
     if folder.exists():
         return folder
-    partial = folder.with_name(f".{folder.name}.part")
-    shutil.rmtree(partial, ignore_errors=True)
-    try:
+    with _reading(archive), _made_whole(folder) as partial:
         if archive.suffix == ".zip":
             with zipfile.ZipFile(archive) as zipped:
                 zipped.extractall(partial)
         else:
             with tarfile.open(archive) as tarred:
                 tarred.extractall(partial, filter="data")
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError) as error:
-        reason = str(error).splitlines()[0]
+    return folder
+
+
+def zipped_files(archive: Path) -> list[PurePosixPath]:
+    """List a zip archive's files, except hidden ones, such as those that macOS adds."""
+    with _reading(archive), zipfile.ZipFile(archive) as zipped:
+        files = [_zipped_path(member) for member in zipped.infolist() if not member.is_dir()]
+    return [file for file in files if not file.name.startswith(".")]
+
+
+def unpack_files(archive: Path, files: Collection[PurePosixPath], folder: Path) -> None:
+    """Unpack some of `zipped_files` straight into `folder`, without the folders they were in.
+
+    The folder must be absent or empty, and is filled only when all the files are whole.
+    """
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{archive} cannot be unpacked into {folder}, which holds other files")
+    with _reading(archive), zipfile.ZipFile(archive) as zipped, _made_whole(folder) as partial:
+        members = {_zipped_path(member): member for member in zipped.infolist()}
+        for file in files:
+            if (partial / file.name).exists():
+                raise InputError(f"{archive} holds more than one file named {file.name}")
+            with zipped.open(members[file]) as source, (partial / file.name).open("wb") as target:
+                shutil.copyfileobj(source, target)
+
+
+def _zipped_path(member: zipfile.ZipInfo) -> PurePosixPath:
+    # Some programs for Windows write its own separator.
+    return PurePosixPath(member.filename.replace("\\", "/"))
+
+
+@contextmanager
+def _reading(archive: Path) -> Iterator[None]:
+    """Report a damaged archive as an `InputError`."""
+    try:
+        yield
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
+        reason = str(error).partition("\n")[0]
         raise InputError(f"{archive} cannot be unpacked ({reason}); delete it and retry") from None
-    return partial.replace(folder)
+
+
+@contextmanager
+def _made_whole(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder to fill, which becomes `folder` unless there is an error."""
+    partial = folder.with_name(f".{folder.name}.part")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    yield partial
+    if folder.exists():
+        folder.rmdir()
+    partial.replace(folder)
