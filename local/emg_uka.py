@@ -3,6 +3,7 @@
 A clip's id, such as 002-001-0122, gives its speaker, its session and its number.
 """
 
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -18,10 +19,18 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.alignments import Interval, write_phones
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio
-from espnet_cisbwe.io.files import atomic_path, read_text
+from espnet_cisbwe.io.files import atomic_path, read_text, write_text
 from espnet_cisbwe.io.kaldi import read_table
-from espnet_cisbwe.recipe.corpus import corpus_folder, split_by_group, warn, write_silent_sets
+from espnet_cisbwe.recipe.corpus import (
+    LEXICON_FILE,
+    WORD_LIST_FILE,
+    corpus_folder,
+    split_by_group,
+    warn,
+    write_silent_sets,
+)
 from espnet_cisbwe.ssi.takes import Take, pair_takes
+from espnet_cisbwe.ssi.words.lexicon import Lexicon, words_of
 from espnet_cisbwe.wording import sentence_key
 
 # An EMG file interleaves six channels of EMG and one of markers.
@@ -156,6 +165,26 @@ def write_session(clips: Sequence[Clip], folder: Path) -> Iterator[Take]:
         yield Take(clip.id, speaker, clip.text, clip.speech is None, session, **paths)
 
 
+def read_dictionary(path: Path) -> Lexicon:
+    """Read a dictionary of the Janus toolkit, with lines such as `{AND(2)} { { AE WB} { N WB}}`."""
+    entries = defaultdict(list)
+    for line in read_text(path).splitlines():
+        # WB marks the phones at a word's boundaries.
+        fields = re.sub(r"[{}]|\(\d+\)|\bWB\b", " ", line).split()
+        # The entry for silence is `$`, which holds no word.
+        if fields and words_of(fields[0]):
+            entries[words_of(fields[0])[0]].append(tuple(fields[1:]))
+    return Lexicon(entries)
+
+
+def write_word_files(root: Path, datadir: Path) -> None:
+    """Write the corpus's pronunciations, and the words that its recognisers may choose from."""
+    tested = read_dictionary(root / "Supplementary" / "dictionary.test")
+    lexicon = read_dictionary(root / "Supplementary" / "dictionary.full").updated(tested)
+    write_text(datadir / LEXICON_FILE, lexicon.as_text())
+    write_text(datadir / WORD_LIST_FILE, "".join(f"{word}\n" for word in sorted(tested.entries)))
+
+
 def sentence(take: Take) -> str:
     """Return a key that is the same for all takes of one sentence."""
     return sentence_key(take.text or "")
@@ -205,6 +234,7 @@ def main(argv: Sequence[str]) -> None:
     test_ids.update(read_subset(root, "test.silent", args.speaker))
     phones = read_text(root / "Supplementary" / "phoneList").split()
     write_silent_sets(args.datadir, split(takes, test_ids), unreadable + unpaired, "en", phones)
+    write_word_files(root, args.datadir)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,12 @@ from string import ascii_lowercase
 
 from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.files import find_files, read_text
+from espnet_cisbwe.io.alignments import Interval, format_ctm
+from espnet_cisbwe.io.files import find_files, read_text, write_text
 from espnet_cisbwe.io.video import VIDEO_SUFFIXES
 from espnet_cisbwe.recipe.corpus import (
+    GRAMMAR_FILE,
+    WORD_TIMES_FILE,
     as_id,
     corpus_folder,
     split_by_group,
@@ -31,6 +34,8 @@ WORDS_BY_POSITION = (
     {"a": "again", "n": "now", "p": "please", "s": "soon"},
 )
 PAUSES = {"sil", "sp"}
+# An .align file counts this many steps in a second.
+ALIGNMENT_RATE = 25000
 
 
 def sentence_in_name(name: str) -> str | None:
@@ -41,11 +46,28 @@ def sentence_in_name(name: str) -> str | None:
     return " ".join(words) if all(words) else None
 
 
-def sentence_in_alignment(path: Path) -> str | None:
-    """Return the words of an .align file, whose lines hold a start, an end and a word."""
-    if not path.exists():
-        return None
-    return " ".join(word for word in read_text(path).split()[2::3] if word not in PAUSES)
+def word_times(path: Path) -> list[Interval]:
+    """Return the words of an .align file with their times, or none if there is no such file."""
+    fields = read_text(path).split() if path.exists() else []
+    try:
+        return [
+            (int(start) / ALIGNMENT_RATE, int(end) / ALIGNMENT_RATE, word)
+            for start, end, word in zip(fields[::3], fields[1::3], fields[2::3], strict=True)
+            if word not in PAUSES
+        ]
+    except ValueError:
+        raise InputError(f"{path} must have a start, an end and a word on each line") from None
+
+
+def write_word_files(alignments: Path, takes: Sequence[Take], datadir: Path) -> None:
+    """Write the corpus's grammar and, if they are this speaker's, the times of the words."""
+    choices = [f"({' | '.join(words.values())})" for words in WORDS_BY_POSITION]
+    write_text(datadir / GRAMMAR_FILE, "public <sentence> =\n  " + "\n  ".join(choices) + ";\n")
+    times = {take.id: word_times(alignments / f"{Path(take.video).stem}.align") for take in takes}
+    (datadir / WORD_TIMES_FILE).unlink(missing_ok=True)
+    # Another speaker's folder has a few of the same sentences by chance, with other timing.
+    if sum(map(bool, times.values())) > len(takes) / 2:
+        write_text(datadir / WORD_TIMES_FILE, format_ctm(times))
 
 
 def read_speaker(root: Path, speaker: str) -> list[Take]:
@@ -58,7 +80,7 @@ def read_speaker(root: Path, speaker: str) -> list[Take]:
         # The name comes first, because the official archive files the alignments of many
         # speakers under other speakers.
         alignment = root / "alignments" / speaker / f"{path.stem}.align"
-        text = sentence_in_name(path.stem) or sentence_in_alignment(alignment)
+        text = sentence_in_name(path.stem) or " ".join(word for *_, word in word_times(alignment))
         if text:
             key = as_id(f"{speaker}-{path.stem}")
             takes.append(Take(key, as_id(speaker), text, audio=str(path), video=str(path)))
@@ -82,6 +104,7 @@ def main(argv: Sequence[str]) -> None:
     takes = read_speaker(root, args.speaker)
     sets = split_by_group(takes, lambda take: take.id, "clip")
     write_silent_sets(args.datadir, sets, problems=[], language="en")
+    write_word_files(root / "alignments" / args.speaker, takes, args.datadir)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The Python interface that makes speech from EMG and lip video."""
+"""The Python interface that makes speech and text from EMG and lip video."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -20,6 +20,9 @@ from espnet_cisbwe.ssi.emg import level, unit_problem
 from espnet_cisbwe.ssi.network import Outputs, SilentSpeechNetwork
 from espnet_cisbwe.ssi.phones import CTC_BLANK
 from espnet_cisbwe.ssi.streams import Recording, Source
+from espnet_cisbwe.ssi.words.decoder import Decoder
+from espnet_cisbwe.ssi.words.language import Language
+from espnet_cisbwe.ssi.words.tuning import with_saved_weights
 from espnet_cisbwe.vocoder.base import Vocoder
 from espnet_cisbwe.vocoder.choices import VOCODERS
 
@@ -31,6 +34,7 @@ _CONTEXT_FRAMES = 100
 _VOCODED_SHARE_OF_FMAX = 0.96
 # SentencePiece begins the first unit of each word with this mark.
 _WORD_START = "▁"
+_NO_WORDS = "has no vocabulary; train one with transcripts, and without `label_conf: {units: ctc}`"
 
 
 @dataclass
@@ -39,14 +43,19 @@ class Transduction:
 
     Attributes:
         mel: The log-mel spectrogram, (frames, n_mels).
-        phones: The likeliest phone of each frame, (frames,), as an index into the config's
-            `phones`. It is None unless the model was trained with phone alignments.
-        text: The words. It is None unless the model was trained on text without alignments.
+        phones: The likeliest unit of each frame, (frames,), as an index into the model's phones,
+            letters or words. It is None if the model learnt no labels for its frames.
+        text: The words. It is None if the model knows none.
+        states: The class of each frame as the words were read, (frames,), as an index into the
+            config's `phones`. It is None unless the words came from a search.
+        scores: The log-probability of each of those classes, (frames, classes), if there are any.
     """
 
     mel: np.ndarray
-    phones: np.ndarray | None
-    text: str | None
+    phones: np.ndarray | None = None
+    text: str | None = None
+    states: np.ndarray | None = None
+    scores: np.ndarray | None = None
 
 
 class _Vocoded(Audio):
@@ -74,6 +83,7 @@ class SilentSpeechSynthesizer:
         vocoder: What turns the network's mel spectrograms into sound.
         units: The text units that the network predicts, or an empty list if it has none.
         extender: If given, the speech is passed through it to widen its bandwidth.
+        decoder: What finds the words, if the model has a vocabulary.
 
     Attributes:
         fs: The sampling rate of the speech.
@@ -90,11 +100,13 @@ class SilentSpeechSynthesizer:
         vocoder: Vocoder,
         units: list[str],
         extender: BandwidthExtender | None = None,
+        decoder: Decoder | None = None,
     ) -> None:
         self.network = network
         self.vocoder = vocoder
         self.units = units
         self.extender = extender
+        self.decoder = decoder
         self.fs = extender.fs if extender else network.preparation.mel.fs
 
     @classmethod
@@ -105,6 +117,12 @@ class SilentSpeechSynthesizer:
         vocoder: str = "hiftnet",
         vocoder_file: str | None = None,
         extend: bool = False,
+        *,
+        words: str | Path | None = None,
+        phrases: str | Path | None = None,
+        grammar: str | Path | None = None,
+        language_model: str | None = None,
+        lexicon: str | Path | None = None,
     ) -> "SilentSpeechSynthesizer":
         """Load a trained model and a vocoder.
 
@@ -116,6 +134,13 @@ class SilentSpeechSynthesizer:
                 worse but needs no download.
             vocoder_file: HiFTNet's weights. By default, its authors' are downloaded.
             extend: Pass the speech through the bundled extender, which takes it to 48 kHz.
+            words: A file of the words that may be said. By default, any known word may be, or
+                any sentence of the training corpus's grammar if it has one.
+            phrases: A file with one whole phrase on each line, instead of `words`.
+            grammar: A file of rules in the Java Speech Grammar Format, instead of `words`.
+            language_model: What judges the order of the words: `bigram`, which is the default;
+                `none`; or the Hugging Face id or the folder of a causal model such as `gpt2`.
+            lexicon: A file of pronunciations to add to the model's.
 
         Example:
             synthesizer = SilentSpeechSynthesizer.from_pretrained("m.zip", vocoder="griffin_lim")
@@ -126,11 +151,13 @@ class SilentSpeechSynthesizer:
         files.require_task("ssi")
         network = SilentSpeechNetwork(files.config).eval().to(torch_device(device))
         files.load_into(network, "network.")
+        language = Language(words, phrases, grammar, language_model, lexicon)
         return cls(
             network,
             vocoder=VOCODERS.build(vocoder, None, network.preparation.mel, vocoder_file, device),
             units=files.config["units"],
             extender=BandwidthExtender.from_pretrained(device=device) if extend else None,
+            decoder=_load_decoder(files, language, device),
         )
 
     def __call__(
@@ -152,6 +179,27 @@ class SilentSpeechSynthesizer:
         mel = self.transduce(emg, video, fps).mel
         blocks = list(self.speak(mel))
         return np.concatenate(blocks)[:, 0]
+
+    def transcribe(
+        self, emg: Source | None = None, video: Source | None = None, fps: float | None = None
+    ) -> str:
+        """Read the words of one recording.
+
+        Args:
+            emg: As for a call.
+            video: As for a call.
+            fps: As for a call.
+
+        Returns:
+            The words in lower case, with spaces between them.
+
+        Example:
+            print(synthesizer.transcribe(video="take.mp4"))
+        """
+        text = self.transduce(emg, video, fps).text
+        if text is None:
+            raise InputError(f"this model {_NO_WORDS}")
+        return text
 
     def transduce(
         self, emg: Source | None = None, video: Source | None = None, fps: float | None = None
@@ -183,7 +231,6 @@ class SilentSpeechSynthesizer:
 
         return self.transduce_prepared(prepare, recording.frames)
 
-    @torch.inference_mode()
     def transduce_prepared(
         self, prepare: Callable[[slice], dict[str, np.ndarray]], frames: int
     ) -> Transduction:
@@ -198,26 +245,41 @@ class SilentSpeechSynthesizer:
             recording = Recording(synthesizer.network.preparation, "take.npy", None)
             mel = synthesizer.transduce_prepared(recording.prepare, recording.frames).mel
         """
+        mel, scores = self.predict(prepare, frames)
+        if scores is None:
+            return Transduction(mel)
+        if self.units:
+            return Transduction(mel, text=self._spell(scores.argmax(1)))
+        if self.decoder is None:
+            return Transduction(mel, phones=scores.argmax(1), scores=scores)
+        reading = self.decoder(scores)
+        phones = self.decoder.states.likeliest_units(scores)
+        text = reading.text if self.decoder.words else None
+        return Transduction(mel, phones, text, reading.states, scores)
+
+    @torch.inference_mode()
+    def predict(
+        self, prepare: Callable[[slice], dict[str, np.ndarray]], frames: int
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Do what `transduce_prepared` does, but search for no words.
+
+        Returns:
+            The log-mels, (frames, n_mels), and the log-probabilities of the second head,
+            (frames, classes), or None if there is no such head.
+        """
         # A take that fits in one window with its context is not cut at all.
         fits = frames <= _WINDOW_FRAMES + 2 * _CONTEXT_FRAMES
         window = frames if fits else _WINDOW_FRAMES
 
         mels = []
-        labels = []
+        scores = []
         for seen, kept in overlapping(frames, window, _CONTEXT_FRAMES):
             outputs = self._run_network(prepare(seen), seen.stop - seen.start)
             mels.append(outputs.mel[0, kept] * self.network.mel_scale + self.network.mel_mean)
-            scores = outputs.units if self.units else outputs.phones
-            if scores is not None:
-                labels.append(scores[0, kept].argmax(1))
-
-        mel = torch.cat(mels).cpu().numpy()
-        if not labels:
-            return Transduction(mel, phones=None, text=None)
-        likeliest = torch.cat(labels).cpu().numpy()
-        if self.units:
-            return Transduction(mel, phones=None, text=self._spell(likeliest))
-        return Transduction(mel, phones=likeliest, text=None)
+            head = outputs.units if self.units else outputs.phones
+            if head is not None:
+                scores.append(head[0, kept])
+        return torch.cat(mels).cpu().numpy(), torch.cat(scores).cpu().numpy() if scores else None
 
     def speak(self, mel: np.ndarray) -> Iterator[np.ndarray]:
         """Turn a mel spectrogram into speech, block by block, so that memory stays bounded.
@@ -264,3 +326,11 @@ class SilentSpeechSynthesizer:
         merged = [unit for unit, _ in itertools.groupby(likeliest)]
         text = "".join(self.units[unit] for unit in merged if unit != CTC_BLANK)
         return text.replace(_WORD_START, " ").strip()
+
+
+def _load_decoder(model: ModelFiles, language: Language, device: str) -> Decoder | None:
+    if model.config.get("words"):
+        return Decoder.of_model(with_saved_weights(model), language, device)
+    if language.given:
+        raise InputError(f"cannot use the {language.given[0]} option: {model.weights} {_NO_WORDS}")
+    return None

@@ -206,6 +206,7 @@ def _ssi_from_format_1(config: Config) -> None:
 
 
 def _ssi_from_format_2(config: Config) -> None:
+    _fill(config, "label_conf", {"units": "ctc", "states": 1})
     video = config.get("video_conf") or {}
     if video.get("crop") == "face":
         video["crop"] = "face_box"

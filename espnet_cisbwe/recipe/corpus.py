@@ -36,6 +36,11 @@ SET_WORDS = {
 }
 # The share of a corpus that goes to validation, and the share that goes to test.
 HELD_OUT_SHARE = 0.1
+# The files that a silent speech corpus may have beside its data directories.
+LEXICON_FILE = "lexicon.txt"
+WORD_TIMES_FILE = "words.ctm"
+WORD_LIST_FILE = "words.txt"
+GRAMMAR_FILE = "grammar.jsgf"
 
 
 def corpus_folder(variable: str, downloadable: bool = False, downloading: bool = False) -> Path:

@@ -11,7 +11,7 @@ from espnet_cisbwe import __version__
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.files import atomic_path, read_text, write_text
-from espnet_cisbwe.io.model_files import find_model
+from espnet_cisbwe.io.model_files import ModelFiles, find_model
 from espnet_cisbwe.recipe.launching import Launcher
 from espnet_cisbwe.recipe.scoring import Scoring
 from espnet_cisbwe.recipe.stage import Stage
@@ -49,13 +49,17 @@ class Pack(Stage[None]):
         """Return what the archive is made from, which is the path of the chosen checkpoint."""
         return self.run.stage(Train).checkpoint()
 
+    def config_of(self, model: ModelFiles) -> Config:
+        """Return the config to pack, to which a task may add what it has learnt since training."""
+        return model.config
+
     def perform(self, launcher: Launcher) -> None:
         """Write the archive. This needs no jobs, so `launcher` is not used."""
         import torch
         from espnet2.main_funcs.pack_funcs import pack
 
         model = find_model(self.run.stage(Train).checkpoint())
-        config = portable_config(model.config, self.run.task)
+        config = portable_config(self.config_of(model), self.run.task)
         weights = {
             name: tensor
             for name, tensor in model.state_dict().items()

@@ -33,7 +33,8 @@ class SSIPreprocessor:
         Args:
             uid: The take's id, which ESPnet passes to every preprocessor.
             data: `take` is the path of its file. `units`, if present, is its transcript as
-                numbers with spaces between them.
+                numbers with spaces between them. `labels`, if present, gives the state of each
+                target frame in the same way, and replaces the file's phones.
 
         Returns:
             The inputs `emg` and `video`, as far as the model reads them, and their length in
@@ -41,6 +42,8 @@ class SSIPreprocessor:
         """
         take = load_file(data["take"])
         example = {key: take[key] for key in ("mel", "phones", "silent", "frames", *self.streams)}
+        if "labels" in data:
+            example["phones"] = np.array(data["labels"].split(), int)
         # The leading blank keeps a take with no transcript from being an empty array.
         example["units"] = np.array([CTC_BLANK, *data.get("units", "").split()], int)
         if self.train:

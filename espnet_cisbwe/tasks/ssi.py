@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import torch
+import yaml
 from espnet2.train.collate_fn import CommonCollateFn
 from espnet2.utils.nested_dict_action import NestedDictAction
 from espnet2.utils.types import str_or_none
@@ -22,6 +23,7 @@ from espnet_cisbwe.ssi.mouth import VideoPreparation
 from espnet_cisbwe.ssi.network import SilentSpeechNetwork
 from espnet_cisbwe.ssi.phones import UNLABELLED
 from espnet_cisbwe.ssi.streams import with_earlier_crop
+from espnet_cisbwe.ssi.words.labelling import LabelSettings
 from espnet_cisbwe.tasks.common import Task, class_choices
 from espnet_cisbwe.tasks.resolving import fill_choice, fill_defaults
 from espnet_cisbwe.tasks.trainer import GuardedTrainer
@@ -57,6 +59,7 @@ class SSITask(Task):
             "video_conf": "crop, fps and size of the mouth crops",
             "mel_conf": "The target spectrogram; HiFTNet's by default",
             "augmentation_conf": "Masking, speed, gain and flips in training",
+            "label_conf": "units and states that label the frames; read by stage 4",
             "model_conf": "Arguments of SSIModel",
         }
         for name, meaning in sections.items():
@@ -64,10 +67,12 @@ class SSITask(Task):
         add("--video_alignment", default="after", help="Repeat frames before or after the encoder")
         add("--lip_checkpoint", type=str_or_none, help="Start the lip encoder from these weights")
         add("--init_model", type=str_or_none, help="Start the whole network from this model")
-        add("--vocabulary_size", type=int, default=100, help="CTC units, without alignments")
+        add("--vocabulary_size", type=int, default=100, help="How many units a CTC head has")
         add("--statistics", type=str_or_none, help="The statistics.json of stage 4")
         add("--phones", nargs="*", default=[], help="Filled in from the statistics")
         add("--units", nargs="*", default=[], help="Filled in from the statistics")
+        add("--words", type=yaml.safe_load, help="Filled in from the statistics")
+        add("--search_weights", type=yaml.safe_load, help="Filled in when a model is packed")
         parser.set_defaults(best_model_criterion=[("valid", "loss", "min")], unused_parameters=True)
 
     @classmethod
@@ -87,8 +92,8 @@ class SSITask(Task):
 
     @classmethod
     def optional_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:
-        """Name the table that a corpus without phone alignments adds: each take's text units."""
-        return ("units",)
+        """Name the tables that stage 4 may add: each take's frame labels, or its text units."""
+        return ("labels", "units")
 
     @classmethod
     def inherit_from_resumed(cls, config: Config, resumed: Config) -> None:
@@ -106,6 +111,7 @@ class SSITask(Task):
                 fill_defaults(config, f"{stream}_conf", preparation)
         fill_defaults(config, "mel_conf", Mel)
         fill_defaults(config, "augmentation_conf", Augmentation)
+        fill_defaults(config, "label_conf", LabelSettings)
         fill_defaults(config, "model_conf", SSIModel)
 
     @classmethod
@@ -115,6 +121,7 @@ class SSITask(Task):
         statistics = read_json(Path(args.statistics)) if args.statistics else {}
         args.phones = statistics.get("phones", args.phones)
         args.units = statistics.get("units", args.units)
+        args.words = statistics.get("words", args.words)
 
         network = SilentSpeechNetwork(vars(args))
         if start:

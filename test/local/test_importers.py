@@ -379,4 +379,6 @@ def test_grids_names_spell_what_its_alignments_say(shared):
     paths = list((shared / "data/grid/alignments/s1").glob("*.align"))
     assert len(paths) == 500
     for path in paths:
-        assert grid.sentence_in_name(path.stem) == grid.sentence_in_alignment(path)
+        assert grid.sentence_in_name(path.stem) == " ".join(
+            word for *_, word in grid.word_times(path)
+        )

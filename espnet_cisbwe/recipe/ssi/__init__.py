@@ -2,23 +2,26 @@
 
 import argparse
 
-from espnet_cisbwe.recipe.packing import Pack
 from espnet_cisbwe.recipe.ssi.data import SSIDump, SSIFilter
 from espnet_cisbwe.recipe.ssi.evaluation import SSIInfer, SSIScoring
-from espnet_cisbwe.recipe.ssi.training import SSIStatistics, SSITrain
+from espnet_cisbwe.recipe.ssi.packing import SSIPack
+from espnet_cisbwe.recipe.ssi.statistics import SSIStatistics
+from espnet_cisbwe.recipe.ssi.training import SSITrain
 from espnet_cisbwe.recipe.task import RecipeTask
+from espnet_cisbwe.ssi.words.language import add_language_options
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("silent speech").add_argument
     add("--vocoder", default="hiftnet", help="hiftnet, or griffin_lim to work offline")
     add("--vocoder_file", help="HiFTNet's zip, folder or g_* file (default: download it)")
+    add_language_options(parser)
 
 
 TASK = RecipeTask(
     name="ssi",
     title="silent speech",
-    stages=(SSIDump, SSIFilter, SSIStatistics, SSITrain, SSIInfer, SSIScoring, Pack),
+    stages=(SSIDump, SSIFilter, SSIStatistics, SSITrain, SSIInfer, SSIScoring, SSIPack),
     add_options=_add_options,
     trainer="espnet_cisbwe.bin.ssi_train",
     espnet_task="espnet_cisbwe.tasks.ssi:SSITask",

@@ -165,7 +165,7 @@ class SSIDump(Dump[Take, DumpedTake]):
             checksum=write_arrays(path, arrays),
             frames=frames,
             silent=take.silent,
-            aligned=bool(take.textgrid),
+            aligned=bool((arrays["phones"] != UNLABELLED).any()),
         )
         signatures = {"audio": audio_signature(wave, mel.fs)}
         if "emg" in arrays:
@@ -250,8 +250,8 @@ class SSIFilter(Filter[DumpedTake]):
         unaligned = [record.id for record in kept if not record.aligned]
         if 0 < len(unaligned) < len(kept):
             print(
-                f"warning: with no alignment, phones are neither learnt nor scored for "
-                f"{counted(len(unaligned), 'take')}: {' '.join(unaligned[:MOST_SHOWN])}",
+                f"warning: no alignment is given for {counted(len(unaligned), 'take')}, so their "
+                f"phones are not scored: {' '.join(unaligned[:MOST_SHOWN])}",
                 file=sys.stderr,
             )
         if "video" in self._streams:

@@ -1,33 +1,49 @@
 """Stages 6 and 7 of silent speech."""
 
+import contextlib
+import io
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors.numpy import load_file
 
+from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio, write_blocks
+from espnet_cisbwe.io.kaldi import write_table
 from espnet_cisbwe.io.marks import make_mark
 from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.io.provenance import SYNTHETIC_SPEECH, VOCODED_SPEECH, output_mark
 from espnet_cisbwe.metrics import spectrogram
 from espnet_cisbwe.metrics.scores import Measurement, Scores, attempt
 from espnet_cisbwe.metrics.text import transcript_scores
+from espnet_cisbwe.recipe.corpus import WORD_LIST_FILE
 from espnet_cisbwe.recipe.decoding import Infer
-from espnet_cisbwe.recipe.records import Record
+from espnet_cisbwe.recipe.records import Record, in_set
 from espnet_cisbwe.recipe.scoring import Scoring
 from espnet_cisbwe.recipe.ssi.data import DumpedTake, SSIDump, write_arrays
-from espnet_cisbwe.recipe.ssi.training import SSIStatistics
+from espnet_cisbwe.recipe.ssi.labels import without_test_sentences
+from espnet_cisbwe.recipe.ssi.statistics import SSIStatistics
 from espnet_cisbwe.ssi.emg import SAMPLES_PER_FRAME
 from espnet_cisbwe.ssi.streams import Preparation
+from espnet_cisbwe.ssi.words.language import Language
+from espnet_cisbwe.ssi.words.lexicon import words_of
+from espnet_cisbwe.ssi.words.tuning import Trial, save_weights, saved_weights, tune
 from espnet_cisbwe.vocoder.hiftnet_files import HiFTNetFiles
+from espnet_cisbwe.wording import counted
+
+if TYPE_CHECKING:
+    from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
 
 Arrays = dict[str, np.ndarray]
 
+# Two weights need no more takes than this, and a neural language model is slow.
+_MOST_TUNING_TAKES = 50
 # Each metric that compares frames, with its function and the array that it compares.
 _FRAME_METRICS: dict[str, tuple[Callable[..., object], str]] = {
     "mel_l1": (spectrogram.mel_l1, "mel"),
@@ -41,11 +57,11 @@ class SynthesisedTake(DumpedTake):
     """A test take that has been turned into speech.
 
     Attributes:
-        ctc_text: The words that the model's CTC head read, if it has one.
+        hypothesis: The words that the model read, if it knows any.
         vocoder: The name of the vocoder that made the audio.
     """
 
-    ctc_text: str | None
+    hypothesis: str | None
     vocoder: str
 
 
@@ -74,20 +90,37 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
         return self.path(record, "mel", ".safetensors")
 
     def check(self) -> None:
-        """Find the vocoder's files now, so that a missing one is reported before training."""
+        """Find the user's files now, so that a missing one is reported before training."""
+        for path in Language.from_options(self.run.options).files:
+            if not path.is_file():
+                raise InputError(f"{path} does not exist, or is not a file")
         if self.run.options.vocoder.startswith("hiftnet"):
             HiFTNetFiles(self.run.options.vocoder_file, self.run.stage(SSIDump).preparation.mel)
 
+    @cached_property
+    def language(self) -> Language:
+        """What may be said: what the options give, or else the corpus's own word list."""
+        language = Language.from_options(self.run.options)
+        word_list = self.run.data / WORD_LIST_FILE
+        is_limited = language.words is not None or language.phrases or language.grammar
+        if self._has_vocabulary and word_list.exists() and not is_limited:
+            return replace(language, words=word_list)
+        return language
+
+    def begin(self) -> None:
+        """Before the jobs start, also tune the search on the validation takes."""
+        super().begin()
+        # The validation sentences need not be among a user's own phrases or rules.
+        if self._has_vocabulary and not (self.language.phrases or self.language.grammar):
+            self._tune()
+
     def work(self, items: Sequence[DumpedTake]) -> Iterator[SynthesisedTake]:
         """Write the predictions and the audio of one job's takes, and yield a record of each."""
-        # This loads torch, which only the jobs need.
-        from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
-
         options = self.run.options
         model = find_model(self.checkpoint)
-        synthesizer = SilentSpeechSynthesizer.from_pretrained(
-            model, self.run.device, options.vocoder, options.vocoder_file
-        )
+        synthesizer = self._load(self.run.device, options.vocoder, options.vocoder_file)
+        if synthesizer.decoder:
+            synthesizer.decoder.adopt(saved_weights(self.run.experiment))
         fs = synthesizer.fs
         vocoder_name = Path(options.vocoder_file).name if options.vocoder_file else None
         settings = {"vocoder": options.vocoder, "vocoder_file": vocoder_name}
@@ -108,7 +141,64 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
             write_blocks(self.path(record, "output"), speech, fs, channels=1, mark=speech_mark)
             reference = synthesizer.vocoder(take["mel"])
             write_audio(self.path(record, "vocoded_reference"), reference, fs, mark=reference_mark)
-            yield SynthesisedTake(**vars(record), ctc_text=predicted.text, vocoder=options.vocoder)
+            yield SynthesisedTake(
+                **vars(record), hypothesis=predicted.text, vocoder=options.vocoder
+            )
+
+    def read_part(self, stored: Any) -> SynthesisedTake:
+        """Rebuild a take's record. Releases up to 0.3.0 had another name for its words."""
+        fields = dict(stored)
+        fields.setdefault("hypothesis", fields.pop("ctc_text", None))
+        return SynthesisedTake(**fields)
+
+    def finish(self, parts: list[SynthesisedTake]) -> list[SynthesisedTake]:
+        """List each set's audio, and the words that were read."""
+        for name in self.run.test_sets:
+            read = [take for take in in_set(parts, name) if take.hypothesis is not None]
+            if read:
+                write_table(self.folder / name / "text", {one.id: one.hypothesis for one in read})
+        return super().finish(parts)
+
+    @cached_property
+    def _has_vocabulary(self) -> bool:
+        return bool(find_model(self.checkpoint).config.get("words"))
+
+    def _load(
+        self, device: str, vocoder: str, vocoder_file: str | None = None
+    ) -> "SilentSpeechSynthesizer":
+        # This loads torch, which the other stages do without, and ESPnet, which prints an
+        # irrelevant line about Flash Attention.
+        with contextlib.redirect_stderr(io.StringIO()):
+            from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
+
+        return SilentSpeechSynthesizer.from_pretrained(
+            self.checkpoint, device, vocoder, vocoder_file, **vars(self.language)
+        )
+
+    def _tune(self) -> None:
+        """Choose the search's weights, and save them beside the checkpoint."""
+        records = without_test_sentences(self.run, "valid")
+        records = [record for record in records if words_of(record.text or "")]
+        # This is not a job, so it has been given no GPU. The vocoder is never run.
+        synthesizer = self._load("cpu", "griffin_lim")
+        decoder = synthesizer.decoder
+        if not (records and decoder and decoder.words):
+            return
+        trials = []
+        for record in records[:: math.ceil(len(records) / _MOST_TUNING_TAKES)]:
+            take = load_file(self.run.stage(SSIDump).path(record))
+            prepare = partial(_streams_during, take, synthesizer.network.preparation)
+            _, scores = synthesizer.predict(prepare, record.frames)
+            assert scores is not None
+            trials.append(Trial(words_of(record.text or ""), scores))
+        print(f"reading {counted(len(trials), 'validation take')}", flush=True)
+        weights, error_rate = tune(decoder, trials, closed=bool(self.language.words))
+        save_weights(self.run.experiment, decoder.kind, weights)
+        print(
+            f"validation WER {error_rate:.1%} ({decoder.kind}, {len(decoder.words)} words, "
+            f"language weight {weights.language:g}, word penalty {weights.word_penalty:g})",
+            flush=True,
+        )
 
 
 class SSIScoring(Scoring[SynthesisedTake]):
@@ -174,7 +264,7 @@ class SSIScoring(Scoring[SynthesisedTake]):
             system: partial(self.recognise, wave, self.fs)
             for system, wave in self.waves(record).items()
         }
-        ctc_text = record.ctc_text
-        if ctc_text is not None:
-            transcribers["ctc_head"] = lambda: ctc_text
+        hypothesis = record.hypothesis
+        if hypothesis is not None:
+            transcribers["text"] = lambda: hypothesis
         return transcribers
