@@ -42,7 +42,7 @@ class VideoPreparation:
 
 
 class Mouth(ABC):
-    """The mouth in one video. It holds only positions, and crops frames on request.
+    """The mouth in one video. It holds its positions, and crops frames on request.
 
     Attributes:
         frames: The video's length, at the frame rate of the crops.
@@ -56,12 +56,15 @@ class Mouth(ABC):
         self._fps = settings.fps
         self._size = settings.size
         self.frames = max(1, round(video.seconds * settings.fps))
+        # The windows of a long video overlap, and some formats can go back only to their start.
+        self._recent: dict[int, np.ndarray] = {}
 
     def crops(self, frames: range) -> np.ndarray:
         """Crop a range of frames, and return uint8 (frames, size, size)."""
         crops = np.empty((len(frames), self._size, self._size), np.uint8)
         for row, frame in enumerate(frames):
-            crops[row] = self._crop(frame)
+            crops[row] = self._recent[frame] if frame in self._recent else self._crop(frame)
+        self._recent = dict(zip(frames, crops.copy(), strict=True))
         return crops
 
     @abstractmethod

@@ -112,6 +112,32 @@ def test_a_neighbour_does_not_stand_in_for_a_face_that_leaves(astronaut, admiral
         track(film((astronaut, gone_during(0.39, 9)), neighbour))
 
 
+def test_someone_who_passes_in_front_is_not_followed(astronaut, admiral):
+    def passing(time):
+        return 0.9, MIDDLE + 200 - 450 * time
+
+    speaker = np.concatenate([astronaut, astronaut])
+    found = track(film((speaker, at(0)), (np.concatenate([admiral, admiral]), passing)))
+    assert errors(found, speaker, track(speaker), at(0))[-10:].max() < TOLERANCE
+    assert "more than one face" in found.notes[-1]
+
+
+def test_overlapping_windows_never_go_back_in_the_video(astronaut):
+    frames = film((astronaut, MOTIONS["sways 20 px"]))
+    asked = []
+
+    class Watched(ArrayVideo):
+        def _frame(self, index):
+            asked.append(index)
+            return super()._frame(index)
+
+    mouth = VideoPreparation().find_mouth(Watched(frames, FPS))
+    asked.clear()
+    mouth.crops(range(15))
+    np.testing.assert_array_equal(mouth.crops(range(10, FRAMES)), crops(frames)[10:])
+    assert asked == list(range(FRAMES))
+
+
 def test_a_face_is_lost_when_its_lips_leave_the_picture(astronaut):
     frames = film((astronaut, lambda time: (1, MIDDLE + 1j * min(700 * time, 165))))
     with pytest.raises(InputError, match="is lost at"):

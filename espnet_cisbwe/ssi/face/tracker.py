@@ -1,5 +1,6 @@
 """Following one face through every frame of a video. Importing this module loads torch."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -21,9 +22,9 @@ _LIKE_SIZE = 1.5
 # A lost face is sought within this many of its own heights.
 _FARTHEST_JUMP = 2.0
 # We look for other faces this often.
-_SURVEY_SECONDS = 2.0
+_SURVEY_SECONDS = 1.0
 # The lips lie within this share of a crop's side from its centre, and must be in the picture.
-_LIPS_REACH = 0.2
+_LIPS_REACH = 0.25
 
 # A take is refused if the face is lost for longer than a word lasts, or in too many frames.
 _LONGEST_LOSS_SECONDS = 0.5
@@ -71,7 +72,7 @@ def track_mouth(pictures: Iterable[Image.Image], fps: float, name: str) -> Track
         mouth = follower.next_mouth(picture)
         mouths.append(mouth)
         if mouth:
-            if last_seen < 0 or frame % round(_SURVEY_SECONDS * fps) == 0:
+            if last_seen < 0 or frame % math.ceil(_SURVEY_SECONDS * fps) == 0:
                 follower.look_for_others()
             last_seen = frame
         elif frame - last_seen > _LONGEST_LOSS_SECONDS * fps:
@@ -94,8 +95,8 @@ def track_mouth(pictures: Iterable[Image.Image], fps: float, name: str) -> Track
     if follower.saw_others:
         first = next(mouth for mouth in mouths if mouth).centre
         notes.append(
-            f"{name} shows more than one face; the largest was followed, whose mouth starts "
-            f"{first.real:.0f} pixels from the left and {first.imag:.0f} from the top"
+            f"{name} shows more than one face; followed the one that is largest at the start, "
+            f"whose mouth is {first.real:.0f} pixels from the left, {first.imag:.0f} from the top"
         )
     _, (nearest,) = scipy.ndimage.distance_transform_edt(lost, return_indices=True)
     filled = [mouth for frame in nearest if (mouth := mouths[frame])]
@@ -145,22 +146,17 @@ class _Follower:
 
         candidates = _faces_like(speaker, picture)
         for index, other in enumerate(self._others):
-            if candidates:
-                nearest = _nearest(candidates, other)
-                # If the whole picture has jumped, this may cost us the speaker's face. That is
-                # reported, whereas a change of person would not be.
-                if other.head.distance(nearest.head) < _FARTHEST_JUMP and (
-                    other.head.distance(nearest.head) < speaker.head.distance(nearest.head)
-                ):
-                    candidates.remove(nearest)
-                    self._others[index] = nearest
+            nearest = _nearest(candidates, other)
+            if nearest and _belongs_to(other, nearest, speaker):
+                candidates.remove(nearest)
+                self._others[index] = nearest
         candidates = [
             face
             for face in candidates
             if speaker.head.distance(face.head) < _FARTHEST_JUMP
             and 1 / _LIKE_SIZE < face.head.side / speaker.head.side < _LIKE_SIZE
         ]
-        return _nearest(candidates, speaker) if candidates else None
+        return _nearest(candidates, speaker)
 
 
 def _largest_face(picture: Image.Image) -> Face | None:
@@ -176,8 +172,17 @@ def _faces_like(speaker: Face, picture: Image.Image) -> list[Face]:
     return find_faces(picture, speaker.head.side / _LIKE_SIZE**2)
 
 
-def _nearest(faces: list[Face], target: Face) -> Face:
-    return min(faces, key=lambda face: target.head.distance(face.head))
+def _nearest(faces: list[Face], target: Face) -> Face | None:
+    return min(faces, key=lambda face: target.head.distance(face.head), default=None)
+
+
+def _belongs_to(other: Face, found: Face, speaker: Face) -> bool:
+    """Tell whether a face that was found is another person's, from where both people last were.
+
+    In doubt it is, because losing the speaker is reported, and a change of person would not be.
+    """
+    is_closer = other.head.distance(found.head) < speaker.head.distance(found.head)
+    return is_closer or found.overlaps(other)
 
 
 def _shows_lips(picture: Image.Image, mouth: Square) -> bool:
