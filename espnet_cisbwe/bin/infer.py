@@ -1,5 +1,5 @@
 """Restore speech: extend the bandwidth of recordings or, with a silent speech model,
-synthesise it from EMG and video."""
+synthesise it from EMG and video, and write down its words."""
 
 import contextlib
 import io
@@ -18,6 +18,7 @@ from espnet_cisbwe.command.pcm_stream import PcmInput, stream_pcm
 from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
+from espnet_cisbwe.ssi.words.language import Language, add_language_options
 
 # The name that stands for standard input or standard output.
 _STANDARD_STREAM = Path("-")
@@ -58,6 +59,8 @@ def build_parser() -> Parser:
     add("--vocoder", default="hiftnet", help="hiftnet, or griffin_lim to work offline")
     add("--vocoder_file", help="HiFTNet's zip, folder or g_* file (default: download it)")
     add("--extend", action="store_true", help="pass the speech through the bundled extender")
+
+    add_language_options(parser)
 
     add = parser.add_argument_group("as in ESPnet").add_argument
     add("--data_path_and_name_and_type", action="append", default=[], metavar="SCP,NAME,TYPE")
@@ -123,7 +126,8 @@ def _synthesis_batch(model: ModelFiles, args: Namespace) -> Batch:
     with contextlib.redirect_stderr(io.StringIO()):
         from espnet_cisbwe.command.synthesis_batch import SynthesisSettings, synthesis_batch
 
-    settings = SynthesisSettings(args.vocoder, args.vocoder_file, args.extend)
+    language = Language.from_options(args)
+    settings = SynthesisSettings(args.vocoder, args.vocoder_file, args.extend, language)
     return synthesis_batch(model, _file_options(args), settings, args.device, args.video)
 
 
@@ -136,6 +140,9 @@ def main(argv: Sequence[str]) -> int:
     if names_files == names_tables:
         raise InputError("name the inputs, as in: cisbwe call.wav -o call_48k.wav")
     model = find_model(args.model, args.train_config)
+    about_words = Language.from_options(args).given
+    if about_words and model.config["task"] != "ssi":
+        raise InputError(f"--{about_words[0]} needs a silent speech --model")
     if _STANDARD_STREAM in [args.output, *args.inputs]:
         _stream(model, args)
         return 0

@@ -64,6 +64,9 @@ def _summary(written: Sequence[Outcome], batch: Batch, output: Path, elapsed: fl
     duration = sum(outcome.seconds for outcome in written)
     parts = [f"wrote {what}: {duration:.1f} s at {batch.fs} Hz in {elapsed:.1f} s"]
 
+    if batch.plan.writes_text:
+        where = written[0].conversion.transcript if total == 1 else "a .txt file beside each"
+        parts.append(f"the words are in {where}")
     parts += _what_was_found(written)
     passed_over = batch.plan.passed_over
     if passed_over:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from espnet_cisbwe.command.options import FileOptions
+from espnet_cisbwe.command.transcripts import is_our_transcript
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
 from espnet_cisbwe.io.files import count_other_files, file_name
@@ -35,6 +36,11 @@ class Conversion:
     def plot(self) -> Path:
         """Where the spectrograms go, if they are asked for."""
         return self.output.with_suffix(".png")
+
+    @property
+    def transcript(self) -> Path:
+        """Where the words go, if the model reads any."""
+        return self.output.with_suffix(".txt")
 
 
 def conversions_of_paths(
@@ -102,6 +108,8 @@ def by_suffix(counts: Counter[str]) -> str:
 
 def _is_result(file: Path) -> bool:
     try:
+        if file.suffix == ".txt" and file.is_file():
+            return any(is_our_transcript(file, file.with_suffix(end)) for end in AUDIO_SUFFIXES)
         return file.is_file() and has_mark(file)
     except OSError:
         return False  # We could read it if we had written it.

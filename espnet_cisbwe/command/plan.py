@@ -21,6 +21,7 @@ from espnet_cisbwe.command.overwriting import (
     refuse_writing_to_inputs,
 )
 from espnet_cisbwe.command.tables import OutputTables
+from espnet_cisbwe.command.transcripts import is_our_transcript
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
 from espnet_cisbwe.io.audio_output import output_format
@@ -43,6 +44,7 @@ class Plan:
         other_inputs: Files and `wav.scp` values that must be kept safe, besides the sources.
         notes: What the user should be told before the work starts.
         passed_over: How many files of the input folders will not be read, by suffix.
+        writes_text: Whether the words go in a text file beside each output.
     """
 
     conversions: Sequence[Conversion]
@@ -50,6 +52,7 @@ class Plan:
     other_inputs: list[Path | str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
+    writes_text: bool = False
 
     def check(self, options: FileOptions) -> None:
         """Raise `InputError` unless every output can be written without destroying anything."""
@@ -65,8 +68,13 @@ class Plan:
         if options.plot:
             marked += [conversion.plot for conversion in self.conversions]
         tables = self.tables.paths if self.tables else []
-        refuse_writing_to_inputs(marked + tables, [*sources.values(), *self.other_inputs])
+        audio_of = {each.transcript: each.output for each in self.conversions if self.writes_text}
+        outputs = [*marked, *tables, *audio_of]
+        refuse_writing_to_inputs(outputs, [*sources.values(), *self.other_inputs])
         refuse_replacing(marked, is_our_output, options.overwrite)
+        refuse_replacing(
+            audio_of, lambda text: is_our_transcript(text, audio_of[text]), options.overwrite
+        )
         if self.tables:
             refuse_replacing(tables, self.tables.is_ours, options.overwrite)
 

@@ -1,7 +1,7 @@
 """Synthesising speech from files of EMG and lip video. Importing this module loads torch."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -13,16 +13,19 @@ from espnet_cisbwe.command.conversions import (
 )
 from espnet_cisbwe.command.options import FileOptions
 from espnet_cisbwe.command.plan import Plan, count_passed_over, plan_table
+from espnet_cisbwe.command.transcripts import text_checksum, write_transcript
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
 from espnet_cisbwe.io.audio_output import write_blocks
 from espnet_cisbwe.io.emg import find_emg
 from espnet_cisbwe.io.files import find_files
 from espnet_cisbwe.io.kaldi import read_scp
+from espnet_cisbwe.io.marks import make_mark
 from espnet_cisbwe.io.model_files import ModelFiles
-from espnet_cisbwe.io.provenance import SYNTHETIC_SPEECH, output_mark
+from espnet_cisbwe.io.provenance import SYNTHETIC_SPEECH, describe_model
 from espnet_cisbwe.io.video import VIDEO_SUFFIXES
 from espnet_cisbwe.ssi.streams import STREAMS, Preparation, encoded_streams
+from espnet_cisbwe.ssi.words.language import Language
 
 # For each conversion, its input files by the name of their stream: "emg" or "video".
 _Recordings = dict[Conversion, dict[str, Path]]
@@ -30,17 +33,19 @@ _Recordings = dict[Conversion, dict[str, Path]]
 
 @dataclass(frozen=True)
 class SynthesisSettings:
-    """The choices, besides the model, that decide how the speech sounds.
+    """The choices, besides the model, that decide what is said and how it sounds.
 
     Attributes:
         vocoder: The name of the vocoder.
         vocoder_file: Its weights, if they are not to be downloaded.
         extend: Whether to pass the speech through the bundled bandwidth extender.
+        language: What may be said.
     """
 
     vocoder: str
     vocoder_file: str | None = None
     extend: bool = False
+    language: Language = field(default_factory=Language)
 
 
 def synthesis_batch(
@@ -50,7 +55,7 @@ def synthesis_batch(
     device: str,
     video: Path | None = None,
 ) -> Batch:
-    """Find the inputs, check that the outputs can be written, and load the model.
+    """Find the inputs, load the model, and check that the outputs can be written.
 
     Args:
         video: The video that goes with the one EMG file among the inputs.
@@ -65,28 +70,45 @@ def synthesis_batch(
     read = [path for files in recordings.values() for path in files.values()]
     plan.other_inputs += [*read, *options.tables.values()]
     plan.passed_over = count_passed_over(options, read)
+    plan.other_inputs += settings.language.files
+    synthesizer = SilentSpeechSynthesizer.from_pretrained(
+        model,
+        device,
+        settings.vocoder,
+        settings.vocoder_file,
+        settings.extend,
+        **vars(settings.language),
+    )
+    plan.writes_text = synthesizer.knows_words
     plan.check(options)
 
-    synthesizer = SilentSpeechSynthesizer.from_pretrained(
-        model, device, settings.vocoder, settings.vocoder_file, settings.extend
-    )
     fs = synthesizer.fs
-    vocoder_name = Path(settings.vocoder_file).name if settings.vocoder_file else None
-    mark = output_mark(SYNTHETIC_SPEECH, model, asdict(settings) | {"vocoder_file": vocoder_name})
+    made_with = {
+        "model": describe_model(model),
+        "vocoder": settings.vocoder,
+        "vocoder_file": Path(settings.vocoder_file).name if settings.vocoder_file else None,
+        "extend": settings.extend,
+    }
 
     def convert(conversion: Conversion, progress: Progress) -> Outcome:
         files = recordings[conversion]
-        mel = synthesizer.transduce(files.get("emg"), files.get("video")).mel
+        transduction = synthesizer.transduce(files.get("emg"), files.get("video"))
+        mel = transduction.mel
+        text = transduction.text
         outcome = Outcome(conversion, len(mel) / synthesizer.network.preparation.mel.frame_rate)
         for name in streams:
             if name not in files:
                 warning = f"{conversion.source} has no {name}; synthesised without it"
                 outcome.warnings.append(warning)
         blocks = with_progress(synthesizer.speak(mel), outcome.seconds * fs, progress)
+        checksum = None if text is None else text_checksum(text)
+        mark = make_mark(SYNTHETIC_SPEECH, made_with | {"text": checksum})
         outcome.loud_samples = write_blocks(conversion.output, blocks, fs, 1, options.subtype, mark)
+        if text is not None:
+            write_transcript(conversion.transcript, text)
         return outcome
 
-    return Batch(plan, fs, convert, mark)
+    return Batch(plan, fs, convert, make_mark(SYNTHETIC_SPEECH, made_with))
 
 
 def _finder(model: ModelFiles, streams: Sequence[str]) -> Finder:

@@ -160,6 +160,11 @@ class SilentSpeechSynthesizer:
             decoder=_load_decoder(files, language, device),
         )
 
+    @property
+    def knows_words(self) -> bool:
+        """Whether the model can `transcribe`."""
+        return bool(self.units or (self.decoder and self.decoder.words))
+
     def __call__(
         self, emg: Source | None = None, video: Source | None = None, fps: float | None = None
     ) -> np.ndarray:
@@ -254,7 +259,7 @@ class SilentSpeechSynthesizer:
             return Transduction(mel, phones=scores.argmax(1), scores=scores)
         reading = self.decoder(scores)
         phones = self.decoder.states.likeliest_units(scores)
-        text = reading.text if self.decoder.words else None
+        text = reading.text if self.knows_words else None
         return Transduction(mel, phones, text, reading.states, scores)
 
     @torch.inference_mode()

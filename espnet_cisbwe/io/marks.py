@@ -54,10 +54,16 @@ def marked_path(path: Path, mark: str | None) -> Iterator[Path]:
             _fill_in_checksum(partial)
 
 
+def read_mark(path: Path) -> str:
+    """Return a file's mark, or an empty string if it has none."""
+    with path.open("rb") as file:
+        mark = _MARK.search(file.read(_HEAD_BYTES))
+    return mark[0].decode() if mark else ""
+
+
 def has_mark(path: Path) -> bool:
     """Tell whether a file carries our mark, even if it has been edited since."""
-    with path.open("rb") as file:
-        return _MARK.search(file.read(_HEAD_BYTES)) is not None
+    return bool(read_mark(path))
 
 
 def is_our_output(path: Path) -> bool:

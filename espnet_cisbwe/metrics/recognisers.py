@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from espnet_cisbwe.errors import InputError, import_extra
 from espnet_cisbwe.io.config import read_config
 from espnet_cisbwe.io.hub import hub_advice, hub_id
 from espnet_cisbwe.io.model_files import best_checkpoint, load_strictly, read_tensors
+from espnet_cisbwe.metrics.ctc import CtcRecogniser
 
 # A recogniser takes a wave (samples,) and its sampling rate, and returns the words.
 Recogniser = Callable[[np.ndarray, int], str]
@@ -32,7 +34,8 @@ def load_recogniser(name: str, language: str | None, device: str = "cpu") -> Rec
     """Load a speech recogniser.
 
     Args:
-        name: A Whisper model's Hugging Face id or folder, or an ESPnet ASR experiment's folder.
+        name: The Hugging Face id or the folder of a Whisper model, or of a CTC model such as
+            wav2vec 2.0, or an ESPnet ASR experiment's folder.
         language: A code such as "en". With None, Whisper detects the language of each wave.
         device: A torch device.
 
@@ -45,19 +48,31 @@ def load_recogniser(name: str, language: str | None, device: str = "cpu") -> Rec
     repository = hub_id(name)
     if not repository and not Path(name).is_dir():
         raise InputError(f"the recogniser {name} does not exist{hub_advice(name)}")
-    return _whisper(repository or name, language, device)
+    return _hugging_face(repository or name, language, device)
 
 
-def _whisper(name: str, language: str | None, device: str) -> Recogniser:
+def _hugging_face(name: str, language: str | None, device: str) -> Recogniser:
     transformers = import_extra("transformers", "score")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        processor = transformers.WhisperProcessor.from_pretrained(name)
-        model = transformers.WhisperForConditionalGeneration.from_pretrained(name, dtype="float32")
-    except (OSError, ValueError) as error:
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        is_whisper = config.model_type == "whisper"
+        if is_whisper:
+            processor = transformers.WhisperProcessor.from_pretrained(name)
+            model_class = transformers.WhisperForConditionalGeneration
+        else:
+            processor = transformers.Wav2Vec2Processor.from_pretrained(name)
+            model_class = transformers.AutoModelForCTC
+        model = model_class.from_pretrained(name, config=config, dtype="float32").to(device)
+    except (OSError, TypeError, ValueError) as error:
         raise InputError(f"could not load the recogniser {name} ({type(error).__name__})") from None
-    model.to(device)
+    if is_whisper:
+        return _whisper(name, processor, model, language)
+    return CtcRecogniser(processor, model)
+
+
+def _whisper(name: str, processor: Any, model: Any, language: str | None) -> Recogniser:
     multilingual = getattr(model.generation_config, "is_multilingual", False)
     if multilingual and language and f"<|{language}|>" not in model.generation_config.lang_to_id:
         raise InputError(f"{name} knows no language {language!r}; pass a code such as en")
@@ -65,14 +80,18 @@ def _whisper(name: str, language: str | None, device: str) -> Recogniser:
 
     def recognise(wave: np.ndarray, fs: int) -> str:
         seconds = len(wave) / fs
+        window = min(seconds, _WHISPER_WINDOW_SECONDS)
+        decoding: dict[str, Any] = {
+            "max_new_tokens": _SPARE_TOKENS + int(_MOST_TOKENS_PER_SECOND * window)
+        }
         if seconds <= _WHISPER_WINDOW_SECONDS:
             padding = "max_length"
-            most_tokens = _SPARE_TOKENS + int(_MOST_TOKENS_PER_SECOND * seconds)
-            decoding = {"max_new_tokens": most_tokens, "return_timestamps": False}
+            # Otherwise a stray timestamp makes Whisper decode again from there, with a new limit.
+            decoding |= {"return_timestamps": False, "force_unique_generate_call": True}
         else:
             # Whisper needs its timestamps to move from one window to the next.
             padding = "longest"
-            decoding = {"return_timestamps": True}
+            decoding |= {"return_timestamps": True}
         features = processor(
             resample(wave, fs, _WHISPER_FS),
             sampling_rate=_WHISPER_FS,
@@ -80,7 +99,7 @@ def _whisper(name: str, language: str | None, device: str) -> Recogniser:
             return_attention_mask=True,
             truncation=False,
             padding=padding,
-        ).to(device)
+        ).to(model.device)
         tokens = model.generate(**features, **options, **decoding)
         return processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
 

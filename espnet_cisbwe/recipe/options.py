@@ -50,7 +50,7 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("scoring").add_argument
     add("--inference_model", help="a checkpoint in the experiment (default: the best)")
     add("--metrics", default="", help='a subset, such as "lsd pesq" (default: all)')
-    add("--recogniser", "--recognizer", default=DEFAULT_RECOGNISER, help="Whisper, or ESPnet ASR")
+    add("--recogniser", "--recognizer", default=DEFAULT_RECOGNISER, help="Whisper, CTC, ESPnet ASR")
     add("--language", help="of the transcripts, such as en (default: the corpus's own)")
     add("--data_note", default="", help="a line about the data, for the reports")
 

@@ -74,6 +74,11 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
         noted = self.run.data / "language"
         return read_text(noted).strip() if noted.exists() else None
 
+    @property
+    def normalised_as(self) -> str | None:
+        """The language by whose rules two spellings of a word count as the same."""
+        return self.language
+
     @cached_property
     def recognise(self) -> Recogniser:
         """The speech recogniser, which is loaded only if it is called."""
@@ -82,7 +87,7 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
 
     def default_jobs(self) -> int:
         """Return how many jobs to run without `--nj`, which is fewer if they load recognisers."""
-        if self._transcribes:
+        if self.transcribes:
             return min(super().default_jobs(), _MOST_DEFAULT_JOBS_WITH_RECOGNISER)
         return super().default_jobs()
 
@@ -133,17 +138,18 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
         print(f"Listen: {self.folder / 'report/index.html'}")
 
     @property
-    def _transcribes(self) -> bool:
+    def transcribes(self) -> bool:
+        """Whether a recogniser is needed."""
         return "wer" in self.metrics or "cer" in self.metrics
 
     def _notes(self) -> list[str]:
         options = self.run.options
         notes = [options.data_note] if options.data_note else []
         notes += self.task_notes()
-        if self._transcribes:
+        if self.transcribes:
             language = self.language or "detected"
             notes.append(f"Recogniser: {options.recogniser}; language: {language}.")
-            if self.language == "en":
+            if self.normalised_as == "en":
                 notes.append(spelling_note(options.recogniser))
         notes.append("Brackets hold 95% bootstrap intervals over utterances. Rates are fractions.")
         return notes

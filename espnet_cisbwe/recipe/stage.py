@@ -12,6 +12,7 @@ from espnet_cisbwe.io.files import read_json, write_json
 from espnet_cisbwe.io.locks import locked
 from espnet_cisbwe.recipe.fingerprints import as_plain_data, fingerprint
 from espnet_cisbwe.recipe.launching import Launcher
+from espnet_cisbwe.recipe.progress import reporting, tallied
 from espnet_cisbwe.recipe.run import Run
 
 ResultT = TypeVar("ResultT")
@@ -168,7 +169,8 @@ class ParallelStage(Stage[ResultT], Generic[ItemT, PartT, ResultT]):
         jobs = min(self.run.options.nj or self.default_jobs(), item_count)
         if not jobs:
             return []
-        launcher.run_jobs(jobs, self.gpus, self._job_file("JOB", ".log"))
+        with reporting([self._job_file(job, ".done") for job in range(1, jobs + 1)], item_count):
+            launcher.run_jobs(jobs, self.gpus, self._job_file("JOB", ".log"))
         parts: list[PartT] = []
         for job in range(1, jobs + 1):
             path = self._job_file(job, ".json")
@@ -183,7 +185,7 @@ class ParallelStage(Stage[ResultT], Generic[ItemT, PartT, ResultT]):
         items = self.items()
         start = (job - 1) * len(items) // jobs
         stop = job * len(items) // jobs
-        parts = list(self.work(items[start:stop]))
+        parts = list(tallied(self.work(items[start:stop]), self._job_file(job, ".done")))
         write_json(self._job_file(job, ".json"), as_plain_data(parts))
 
     def changed_error(self) -> InputError:

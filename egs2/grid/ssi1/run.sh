@@ -1,2 +1,5 @@
 #!/usr/bin/env bash
-exec "$(dirname "$0")/ssi.sh" --train_config conf/ssi/grid.yaml "$@"
+exec "$(dirname "$0")/ssi.sh" \
+    --train_config conf/ssi/grid.yaml \
+    --recogniser facebook/wav2vec2-base-960h \
+    "$@"

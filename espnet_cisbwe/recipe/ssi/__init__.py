@@ -3,8 +3,9 @@
 import argparse
 
 from espnet_cisbwe.recipe.ssi.data import SSIDump, SSIFilter
-from espnet_cisbwe.recipe.ssi.evaluation import SSIInfer, SSIScoring
+from espnet_cisbwe.recipe.ssi.evaluation import SSIInfer
 from espnet_cisbwe.recipe.ssi.packing import SSIPack
+from espnet_cisbwe.recipe.ssi.scoring import SSIScoring
 from espnet_cisbwe.recipe.ssi.statistics import SSIStatistics
 from espnet_cisbwe.recipe.ssi.training import SSITrain
 from espnet_cisbwe.recipe.task import RecipeTask

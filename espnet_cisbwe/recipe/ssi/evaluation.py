@@ -1,9 +1,9 @@
-"""Stages 6 and 7 of silent speech."""
+"""Stage 6 of silent speech."""
 
 import contextlib
 import io
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,22 +13,16 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio, write_blocks
 from espnet_cisbwe.io.kaldi import write_table
 from espnet_cisbwe.io.marks import make_mark
 from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.io.provenance import SYNTHETIC_SPEECH, VOCODED_SPEECH, output_mark
-from espnet_cisbwe.metrics import spectrogram
-from espnet_cisbwe.metrics.scores import Measurement, Scores, attempt
-from espnet_cisbwe.metrics.text import transcript_scores
 from espnet_cisbwe.recipe.corpus import WORD_LIST_FILE
 from espnet_cisbwe.recipe.decoding import Infer
 from espnet_cisbwe.recipe.records import Record, in_set
-from espnet_cisbwe.recipe.scoring import Scoring
 from espnet_cisbwe.recipe.ssi.data import DumpedTake, SSIDump, write_arrays
 from espnet_cisbwe.recipe.ssi.labels import without_test_sentences
-from espnet_cisbwe.recipe.ssi.statistics import SSIStatistics
 from espnet_cisbwe.ssi.emg import SAMPLES_PER_FRAME
 from espnet_cisbwe.ssi.streams import Preparation
 from espnet_cisbwe.ssi.words.language import Language
@@ -44,12 +38,7 @@ Arrays = dict[str, np.ndarray]
 
 # Two weights need no more takes than this, and a neural language model is slow.
 _MOST_TUNING_TAKES = 50
-# Each metric that compares frames, with its function and the array that it compares.
-_FRAME_METRICS: dict[str, tuple[Callable[..., object], str]] = {
-    "mel_l1": (spectrogram.mel_l1, "mel"),
-    "ssim": (spectrogram.ssim, "mel"),
-    "phone_accuracy": (spectrogram.phone_accuracy, "phones"),
-}
+_CTC_SEARCH = "with its CTC head"
 
 
 @dataclass(frozen=True)
@@ -59,10 +48,12 @@ class SynthesisedTake(DumpedTake):
     Attributes:
         hypothesis: The words that the model read, if it knows any.
         vocoder: The name of the vocoder that made the audio.
+        search: What the words were chosen from, for the report.
     """
 
     hypothesis: str | None
     vocoder: str
+    search: str = _CTC_SEARCH
 
 
 def _streams_during(take: Arrays, preparation: Preparation, frames: slice) -> Arrays:
@@ -142,7 +133,10 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
             reference = synthesizer.vocoder(take["mel"])
             write_audio(self.path(record, "vocoded_reference"), reference, fs, mark=reference_mark)
             yield SynthesisedTake(
-                **vars(record), hypothesis=predicted.text, vocoder=options.vocoder
+                **vars(record),
+                hypothesis=predicted.text,
+                vocoder=options.vocoder,
+                search=synthesizer.decoder.description if synthesizer.decoder else _CTC_SEARCH,
             )
 
     def read_part(self, stored: Any) -> SynthesisedTake:
@@ -194,77 +188,5 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
         print(f"reading {counted(len(trials), 'validation take')}", flush=True)
         weights, error_rate = tune(decoder, trials, closed=bool(self.language.words))
         save_weights(self.run.experiment, decoder.kind, weights)
-        print(
-            f"validation WER {error_rate:.1%} ({decoder.kind}, {len(decoder.words)} words, "
-            f"language weight {weights.language:g}, word penalty {weights.word_penalty:g})",
-            flush=True,
-        )
-
-
-class SSIScoring(Scoring[SynthesisedTake]):
-    """Compares the predicted frames with the true ones, and the spoken words with the text."""
-
-    known_metrics = (*_FRAME_METRICS, "wer", "cer")
-
-    @property
-    def fs(self) -> int:
-        return self.run.stage(SSIDump).preparation.mel.fs
-
-    def waves(self, record: SynthesisedTake) -> Arrays:
-        """Return the audio that stage 6 wrote for a take, (samples,), by system."""
-        infer = self.run.stage(SSIInfer)
-        return {system: open_audio(infer.path(record, system)).mono() for system in infer.systems}
-
-    def score(self, record: SynthesisedTake) -> Scores:
-        """Return a take's scores, by system (such as "baseline") and then by metric."""
-        take = load_file(self.run.stage(SSIDump).path(record))
-        predicted = load_file(self.run.stage(SSIInfer).prediction_path(record))
-        if record.silent:
-            # The target is another take, with its own timing.
-            matching = spectrogram.warp(predicted["mel"], take["mel"])
-            predicted = {name: frames[matching] for name, frames in predicted.items()}
-        scores = {
-            "baseline": self._frame_scores(self._baseline(len(take["mel"])), take),
-            "output": self._frame_scores(predicted, take),
-        }
-        for system, transcribe in self._transcribers(record).items():
-            rates = transcript_scores(
-                self.metrics, transcribe, record.text, self.language, self.run.options.recogniser
-            )
-            if rates:
-                scores.setdefault(system, {}).update(rates)
-        return scores
-
-    def task_notes(self) -> list[str]:
-        """Return the sentences at the head of the reports that explain these scores."""
-        return [
-            f"Vocoder: {self.items()[0].vocoder}. Mels are natural logs.",
-            "Silent takes are scored against their voiced partners, after DTW on the mels alone.",
-            "The baseline answers the training set's mean frame and commonest phone.",
-        ]
-
-    def _baseline(self, frames: int) -> Arrays:
-        """Return the best guess without any input: `mel` (frames, mels) and `phones` (frames,)."""
-        statistics = self.run.stage(SSIStatistics).result
-        return {
-            "mel": np.tile(np.array(statistics.mel_mean, "f4"), (frames, 1)),
-            "phones": np.full(frames, statistics.commonest_phone),
-        }
-
-    def _frame_scores(self, estimate: Arrays, take: Arrays) -> dict[str, Measurement]:
-        scores: dict[str, Measurement] = {}
-        for metric, (measure, array) in _FRAME_METRICS.items():
-            if metric in self.metrics:
-                scores |= attempt([metric], measure, estimate.get(array), take[array])
-        return scores
-
-    def _transcribers(self, record: SynthesisedTake) -> dict[str, Callable[[], str]]:
-        """Return a function for each system that gives its words, if an error rate needs them."""
-        transcribers: dict[str, Callable[[], str]] = {
-            system: partial(self.recognise, wave, self.fs)
-            for system, wave in self.waves(record).items()
-        }
-        hypothesis = record.hypothesis
-        if hypothesis is not None:
-            transcribers["text"] = lambda: hypothesis
-        return transcribers
+        decoder.weights = weights
+        print(f"validation WER {error_rate:.1%} ({decoder.description})", flush=True)

@@ -17,6 +17,7 @@ from espnet_cisbwe.ssi.words.lexicon import Lexicon, read_phrases, read_words
 from espnet_cisbwe.ssi.words.search import GraphSearch, Reading, Weights
 from espnet_cisbwe.ssi.words.states import SILENT_STATE, Span, States
 from espnet_cisbwe.ssi.words.vocabulary import Vocabulary
+from espnet_cisbwe.wording import counted
 
 # The language models that need no download.
 BIGRAM = "bigram"
@@ -59,6 +60,7 @@ class Decoder:
 
         self._grammar = None
         self.kind = language.language_model or BIGRAM
+        self._model_name = Path(self.kind).name
         if language.phrases:
             self._grammar = phrase_graph(read_phrases(Path(language.phrases)))
             self.kind = "phrases"
@@ -105,6 +107,17 @@ class Decoder:
     def has_grammar(self) -> bool:
         """Whether a grammar or a list of phrases says which sentences are possible."""
         return self._grammar is not None
+
+    @property
+    def description(self) -> str:
+        """The search's settings, for a report. It names no folder, as reports are shared."""
+        words = counted(len(self.words), "word")
+        if self._grammar:
+            return f"{words}, ordered by the {self.kind}"
+        return (
+            f"{words}; language model {self._model_name}, weight {self.weights.language:g}; "
+            f"word penalty {self.weights.word_penalty:g}"
+        )
 
     def __call__(self, log_probabilities: np.ndarray) -> Reading:
         """Read a recording from the network's scores, (frames, states)."""
