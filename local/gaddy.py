@@ -49,7 +49,7 @@ def find_alignments(root: Path, datadir: Path) -> dict[str, Path]:
     places = [*sorted(root.glob("*alignments*")), *sorted(root.glob("emg_data/*alignments*"))]
     places = [place for place in places if place.is_dir() or place.suffix in ARCHIVE_SUFFIXES]
     if not places:
-        warn(f"{root} has no text_alignments, so the model will learn letters instead of phones")
+        warn(f"{root} has no text_alignments, so stage 4 will align the text by itself")
         return {}
     for place in sorted(places, key=Path.is_file):
         textgrids = find_textgrids(place, datadir)

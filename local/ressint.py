@@ -9,12 +9,13 @@ from urllib.parse import unquote
 
 from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.files import read_text
+from espnet_cisbwe.io.files import read_text, write_text
 from espnet_cisbwe.io.tables import read_rows
 from espnet_cisbwe.recipe.copies import find_audio_copies, find_emg_copies, find_identical_files
 from espnet_cisbwe.recipe.corpus import (
     SET_WORDS,
     SETS,
+    WORD_FILES,
     as_id,
     as_label,
     corpus_folder,
@@ -304,6 +305,9 @@ def main(argv: Sequence[str]) -> None:
     own_phones = table.with_name("phones.txt")
     phones = read_text(own_phones).split() if own_phones.exists() else []
     write_silent_sets(args.datadir, sets, problems, args.language, phones)
+    for name in WORD_FILES:
+        if table.with_name(name).exists():
+            write_text(args.datadir / name, read_text(table.with_name(name)))
 
 
 if __name__ == "__main__":

@@ -41,6 +41,7 @@ LEXICON_FILE = "lexicon.txt"
 WORD_TIMES_FILE = "words.ctm"
 WORD_LIST_FILE = "words.txt"
 GRAMMAR_FILE = "grammar.jsgf"
+WORD_FILES = (LEXICON_FILE, WORD_TIMES_FILE, WORD_LIST_FILE, GRAMMAR_FILE)
 
 
 def corpus_folder(variable: str, downloadable: bool = False, downloading: bool = False) -> Path:

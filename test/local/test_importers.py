@@ -362,6 +362,15 @@ def test_grid(imported, shared):
     assert all(len(take.text.split()) == 6 for take in sets["test"])
 
 
+def test_the_corpora_give_their_words(shared, tmp_path):
+    emg_uka.write_word_files(shared / "data/emg_uka", tmp_path)
+    assert "\nand AE N D\nand AE N\n" in (tmp_path / "lexicon.txt").read_text()
+    assert "ambulance" in (tmp_path / "words.txt").read_text().split()
+    takes = grid.read_speaker(shared / "data/grid", "s1")
+    grid.write_word_files(shared / "data/grid/alignments/s1", takes, tmp_path)
+    assert (tmp_path / "words.ctm").read_text().startswith("s1-bbaf2n 1 0.950 0.230 bin\n")
+
+
 def test_grid_needs_no_alignments(imported, tmp_path, capsys):
     (tmp_path / "s5").mkdir()
     for name in "bbaf2n", "lgwzza", "swiq9s", "intro":

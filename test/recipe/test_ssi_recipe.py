@@ -10,9 +10,10 @@ from espnet_cisbwe import SilentSpeechSynthesizer
 from espnet_cisbwe.bin import compare, infer
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference import synthesizer as synthesis
-from espnet_cisbwe.io.kaldi import read_table
+from espnet_cisbwe.io.kaldi import read_table, write_table
+from espnet_cisbwe.io.model_files import find_model
 from published import write_hiftnet
-from support import only_error, run, run_recipe
+from support import files_in, only_error, run, run_recipe
 
 pytestmark = pytest.mark.xdist_group("ssi_recipe")
 QUICK = ["--recipe", "mini/ssi1", "--tag", "t", "--local_data_opts", "--sentences 20"]
@@ -43,6 +44,7 @@ def test_the_model_beats_the_baseline(folder, capsys):
     for scores in json.loads((folder / "exp/ssi_t/results.json").read_text()).values():
         assert scores["output"]["mel_l1"] < 0.8 * scores["baseline"]["mel_l1"]
         assert scores["output"]["phone_accuracy"] > 3 * scores["baseline"]["phone_accuracy"]
+        assert scores["text"]["wer"] < 0.4
     assert list(folder.glob("dump/*/mouths.png"))
     other = shutil.copytree(folder / "exp/ssi_t", folder / "other")
     assert compare.main([str(folder / "exp/ssi_t"), str(other)]) == 0
@@ -59,6 +61,42 @@ def test_raw_files_give_what_stage_6_gave(folder, take, synthesizer):
     assert synthesizer(video=f"{take}.mp4").ndim == 1
     with pytest.raises(InputError, match="transposed"):
         synthesizer(emg=np.load(f"{take}.npy").T)
+
+
+def test_the_archive_reads_what_stage_6_read(folder, take, synthesizer):
+    read = read_table(folder / "exp/ssi_t/decode/test_silent/text")[take.name]
+    assert read and synthesizer.transcribe(f"{take}.npy", f"{take}.mp4") == read
+    tuned = json.loads((folder / "exp/ssi_t/search_weights.json").read_text())
+    assert find_model(folder / "exp/ssi_t/ssi_t.zip").config["search_weights"] == tuned
+
+
+def test_the_language_model_learns_no_test_sentence(folder, tmp_path):
+    for name in "data", "dump":
+        shutil.copytree(folder / name, tmp_path / name)
+    texts = read_table(tmp_path / "data/train/text")
+    tested = read_table(tmp_path / "data/test_silent/text")
+    first, second, *_ = texts
+    write_table(tmp_path / "data/train/text", texts | {first: "SECRET, word", second: "open word"})
+    write_table(tmp_path / "data/test_silent/text", dict.fromkeys(tested, "Secret word."))
+    run_recipe(tmp_path, *QUICK, "--stage", 2, "--stop_stage", 4, "--nj", 1)
+    statistics = json.loads(next(tmp_path.glob("exp/*/statistics.json")).read_text())
+    pairs = statistics["words"]["pairs"]
+    assert "open word 1" in pairs and "secret" not in pairs
+
+
+def test_the_command_writes_the_words_and_replaces_only_its_own(folder, take, tmp_path, capsys):
+    (tmp_path / "phrases").write_text("Gato, perro.\n")
+    words = [f"{take}.npy", "--model", folder / "exp/ssi_t", "--vocoder", "griffin_lim"]
+    words = list(map(str, [*words, "-o", tmp_path / "a.wav"]))
+    assert infer.main(words) == 0
+    assert infer.main([*words, "--phrases", str(tmp_path / "phrases")]) == 0
+    assert (tmp_path / "a.txt").read_text() == "gato perro\n"
+    (tmp_path / "a.txt").write_text("gato")
+    capsys.readouterr()
+    assert infer.main(words) == 1 and "a.txt would be lost" in capsys.readouterr().err
+    assert infer.main([*words, "--overwrite", "--words", str(tmp_path / "a.txt")]) == 1
+    assert (tmp_path / "a.txt").read_text() == "gato"
+    assert infer.main([*words, "--overwrite"]) == 0
 
 
 def test_windows_of_a_long_recording_stay_in_step(take, synthesizer, monkeypatch):
@@ -85,7 +123,7 @@ def test_listed_pairs_and_folders_make_one_output_a_take(folder, take, tmp_path)
     for name, inputs in ("listed", files), ("found", [tmp_path / "in"]):
         words = ["--model", folder / "exp/ssi_t", "--vocoder", "griffin_lim", "-o", tmp_path / name]
         assert infer.main(list(map(str, [*inputs, *words]))) == 0
-        assert sorted(path.name for path in (tmp_path / name).iterdir()) == ["a.wav", "b.wav"]
+        assert files_in(tmp_path / name) == {"a.wav", "a.txt", "b.wav", "b.txt"}
     assert (tmp_path / "listed/a.wav").read_bytes() == (tmp_path / "found/b.wav").read_bytes()
 
 

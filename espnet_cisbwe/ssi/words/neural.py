@@ -5,11 +5,11 @@ the model as one sequence, and a mask lets each token see only its own ancestors
 computed twice, and none is padding.
 """
 
+import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -72,8 +72,11 @@ class CausalModel:
                 "Hugging Face causal model, or `bigram`, which needs no download"
             ) from None
         self._device = device
-        self._cache: Any = None
-        self._length = 0
+        # Newer releases of transformers have renamed this argument.
+        arguments = inspect.signature(self._model.forward).parameters
+        self._cache_argument = "cache" if "cache" in arguments else "past_key_values"
+        self._new_cache = transformers.DynamicCache
+        self.forget()
         if not self._reads_trees():
             raise InputError(f"the language model {name} takes no attention mask; try gpt2")
 
@@ -88,7 +91,7 @@ class CausalModel:
 
     def forget(self) -> None:
         """Begin a new tree."""
-        self._cache = None
+        self._cache = self._new_cache()
         self._length = 0
 
     @torch.inference_mode()
@@ -120,10 +123,9 @@ class CausalModel:
             input_ids=torch.tensor([tokens], device=self._device),
             position_ids=torch.tensor([positions], device=self._device),
             attention_mask=mask[None, None].to(self._device),
-            past_key_values=self._cache,
             use_cache=True,
+            **{self._cache_argument: self._cache},
         )
-        self._cache = output.past_key_values
         self._length += len(tokens)
         scores = output.logits[0].log_softmax(1).cpu().split([len(own) for _, own in branches])
         return [(path, rows.numpy()) for path, rows in zip(paths, scores, strict=True)]

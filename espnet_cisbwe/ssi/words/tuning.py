@@ -16,7 +16,8 @@ from espnet_cisbwe.ssi.words.search import Weights
 
 _FILE_NAME = "search_weights.json"
 _LANGUAGE_WEIGHTS = (1.5, 2.5, 4.0, 6.0, 8.0, 11.0, 15.0)
-_WORD_PENALTIES = (-24.0, -16.0, -8.0, 0.0, 8.0, 16.0, 28.0)
+# These are multiples of the language weight, since the language model charges for each word too.
+_WORD_PENALTIES = (-4.0, -3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 4.0)
 # A few takes give a rough count of errors, so each count is averaged with those round it.
 _SMOOTHING_STEPS = 0.8
 
@@ -40,7 +41,8 @@ def tune(decoder: Decoder, trials: Sequence[Trial], closed: bool) -> tuple[Weigh
     # Unlike jiwer, this needs no extra. It loads torch, so it is imported late.
     from torchaudio.functional import edit_distance
 
-    grid = [Weights(*pair) for pair in product(_LANGUAGE_WEIGHTS, _WORD_PENALTIES)]
+    pairs = product(_LANGUAGE_WEIGHTS, _WORD_PENALTIES)
+    grid = [Weights(language, language * penalty) for language, penalty in pairs]
     if decoder.has_grammar:
         # A grammar has no probabilities to weigh.
         grid = [DEFAULT_WEIGHTS]
