@@ -92,10 +92,14 @@ def synthesis_batch(
 
     def convert(conversion: Conversion, progress: Progress) -> Outcome:
         files = recordings[conversion]
-        transduction = synthesizer.transduce(files.get("emg"), files.get("video"))
+        notes: list[str] = []
+        transduction = synthesizer.transduce(
+            files.get("emg"), files.get("video"), warn=notes.append
+        )
         mel = transduction.mel
         text = transduction.text
         outcome = Outcome(conversion, len(mel) / synthesizer.network.preparation.mel.frame_rate)
+        outcome.warnings += notes
         for name in streams:
             if name not in files:
                 warning = f"{conversion.source} has no {name}; synthesised without it"

@@ -1,6 +1,7 @@
 """The Python interface that makes speech and text from EMG and lip video."""
 
 import itertools
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -207,7 +208,11 @@ class SilentSpeechSynthesizer:
         return text
 
     def transduce(
-        self, emg: Source | None = None, video: Source | None = None, fps: float | None = None
+        self,
+        emg: Source | None = None,
+        video: Source | None = None,
+        fps: float | None = None,
+        warn: Callable[[str], object] = warnings.warn,
     ) -> Transduction:
         """Run the network on one recording, but not the vocoder.
 
@@ -215,6 +220,7 @@ class SilentSpeechSynthesizer:
             emg: As for a call.
             video: As for a call.
             fps: As for a call.
+            warn: Called with each warning, such as that the face was lost for a moment.
 
         Example:
             mel = synthesizer.transduce(emg="take.npy").mel
@@ -226,6 +232,8 @@ class SilentSpeechSynthesizer:
                 f"{' and '.join(given) or 'nothing'}"
             )
         recording = Recording(self.network.preparation, emg, video, fps)
+        for note in recording.notes:
+            warn(note)
 
         def prepare(frames: slice) -> dict[str, np.ndarray]:
             streams = recording.prepare(frames)
