@@ -10,7 +10,7 @@ from espnet_cisbwe.ssi.face.square import Square
 
 # The eyes, the tip of the nose and the corners of the mouth, from left to right in the picture,
 # in the mean face to which Ma and others align videos for lip reading. They are in pixels of
-# its 256 x 256 picture, from the centre of the mouth.
+# its 256 x 256 picture (20words_mean_face.npy in auto_avsr), from the centre of the mouth.
 _MEAN_FACE = np.array([-27.2 - 63.6j, 27.0 - 64.2j, -1.0 - 30.1j, -22.1 - 0.6j, 22.9 - 0.8j])
 _MOUTH_CORNERS = slice(3, 5)
 # In the same pixels: the side of their crop of the mouth, and the square round the whole face,
@@ -122,7 +122,7 @@ def _judge(picture: Image.Image, squares: list[Square]) -> list[Square]:
     """Return the squares that the second network takes for faces, the likeliest first."""
     if not squares:
         return []
-    patches = np.stack([square.cut(picture, _JUDGED_SIZE) for square in squares])
+    patches = np.stack([np.asarray(square.cut(picture, _JUDGED_SIZE)) for square in squares])
     probabilities, corrections = network("rnet")(patches)
     return [
         _corrected(squares[index], corrections[index])
