@@ -9,8 +9,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.fft import dct
-from scipy.ndimage import correlate1d
 
 from espnet_cisbwe.ssi.phones import SILENCE, UNLABELLED
 from espnet_cisbwe.ssi.words.graph import phrase_graph
@@ -20,7 +18,6 @@ from espnet_cisbwe.ssi.words.states import SILENT_STATE, Span, States
 
 # The usual features of speech recognition: 13 cepstra, with their slopes and their curvatures.
 _CEPSTRA = 13
-_SLOPE_FILTER = np.array([-1.0, 0.0, 1.0])
 _ROUNDS = 12
 # A few Gaussians learn no more from further sentences, and memory stays bounded.
 _MOST_TEACHING_SENTENCES = 800
@@ -168,9 +165,10 @@ def with_pauses(words: Sequence[Span], frames: int) -> list[Span]:
 
 def _features(mel: np.ndarray) -> np.ndarray:
     """Turn log-mels (frames, n_mels) into (frames, 39). The first column is the level."""
-    cepstra = dct(mel.astype("f8"), norm="ortho")[:, :_CEPSTRA]
+    bands = (np.arange(mel.shape[1]) + 0.5) / mel.shape[1]
+    cepstra = mel @ np.cos(np.pi * np.outer(bands, np.arange(_CEPSTRA)))
     # This removes the colour of the microphone and the room, which differ between sessions.
     cepstra -= cepstra.mean(0)
-    slopes = correlate1d(cepstra, _SLOPE_FILTER, axis=0)
-    curvatures = correlate1d(slopes, _SLOPE_FILTER, axis=0)
+    slopes = np.gradient(cepstra, axis=0)
+    curvatures = np.gradient(slopes, axis=0)
     return np.hstack([cepstra, slopes, curvatures])

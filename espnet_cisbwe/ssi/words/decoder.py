@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
@@ -182,7 +181,7 @@ class Decoder:
 
 def _pieces(silence: np.ndarray) -> Iterator[slice]:
     """Cut a long recording where its log-probability of silence, (frames,), is highest."""
-    smoothed = uniform_filter1d(silence, _PAUSE_FRAMES)
+    smoothed = np.convolve(silence, np.ones(_PAUSE_FRAMES), mode="same")
     start = 0
     while len(silence) - start > _LONGEST_PIECE_FRAMES:
         earliest = start + _LONGEST_PIECE_FRAMES // 4

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.files import read_json, write_json
@@ -38,7 +37,8 @@ def tune(decoder: Decoder, trials: Sequence[Trial], closed: bool) -> tuple[Weigh
         closed: Whether the decoder's words are a list that was made for other sentences. The
             takes are then read with lists of their own words, of about the same length.
     """
-    # Unlike jiwer, this needs no extra. It loads torch, so it is imported late.
+    # These are slow to load, and every stage imports this module. Unlike jiwer, they need no extra.
+    from scipy.ndimage import gaussian_filter
     from torchaudio.functional import edit_distance
 
     pairs = product(_LANGUAGE_WEIGHTS, _WORD_PENALTIES)
