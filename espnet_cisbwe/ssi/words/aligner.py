@@ -24,7 +24,9 @@ _MOST_TEACHING_SENTENCES = 800
 # Each state's variances are drawn towards those of all states, as if by this many frames.
 _PRIOR_FRAMES = 50
 # The first guess takes a frame for speech if it is this far from the quietest to the loudest.
-_SPEECH_LEVEL = 0.5
+_SPEECH_LEVEL = 0.7
+# Pauses hold breaths and clicks. Without Gaussians of their own, these join the nearest word.
+_PAUSE_GAUSSIANS = 4
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,12 @@ class Aligner:
         """Fit a Gaussian to each state, along axes that are uncorrelated within the states."""
         features = features[labels != UNLABELLED]
         labels = labels[labels != UNLABELLED]
-        counts = np.bincount(labels, minlength=len(self._states.classes))[:, None]
+        # The pauses' frames are divided by their level among Gaussians that follow the states'.
+        states = len(self._states.classes)
+        pauses = np.flatnonzero(labels == SILENT_STATE)
+        by_level = pauses[features[pauses, 0].argsort()]
+        labels[by_level] = states + np.arange(len(pauses)) * _PAUSE_GAUSSIANS // len(pauses)
+        counts = np.bincount(labels, minlength=states + _PAUSE_GAUSSIANS)[:, None]
 
         def sum_by_state(values: np.ndarray) -> np.ndarray:
             columns = [np.bincount(labels, column, len(counts)) for column in values.T]
@@ -138,7 +145,9 @@ class Aligner:
         white = features @ self._whitening
         constant = (self._means**2 * self._precisions - np.log(self._precisions)).sum(1)
         cross = white @ (self._means * self._precisions).T
-        return cross - 0.5 * (white**2 @ self._precisions.T + constant)
+        scores = cross - 0.5 * (white**2 @ self._precisions.T + constant)
+        scores[:, SILENT_STATE] = scores[:, -_PAUSE_GAUSSIANS:].max(1)
+        return scores[:, :-_PAUSE_GAUSSIANS]
 
     def _read(self, sentence: Sentence, features: np.ndarray) -> Reading | None:
         scores = self._log_likelihoods(features)
