@@ -29,7 +29,8 @@ WORDS_BY_POSITION = (
     {"b": "bin", "l": "lay", "p": "place", "s": "set"},
     {"b": "blue", "g": "green", "r": "red", "w": "white"},
     {"a": "at", "b": "by", "i": "in", "w": "with"},
-    {letter: letter for letter in ascii_lowercase},
+    # The corpus leaves out W, the only letter whose name has more than one syllable.
+    {letter: letter for letter in ascii_lowercase if letter != "w"},
     dict(zip("z123456789", DIGITS, strict=True)),
     {"a": "again", "n": "now", "p": "please", "s": "soon"},
 )

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
 exec "$(dirname "$0")/ssi.sh" \
     --train_config conf/ssi/emg_uka.yaml \
-    --language_model gpt2 \
+    --corpus_language_model gpt2 \
     "$@"

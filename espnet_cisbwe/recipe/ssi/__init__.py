@@ -16,6 +16,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("silent speech").add_argument
     add("--vocoder", default="hiftnet", help="hiftnet, or griffin_lim to work offline")
     add("--vocoder_file", help="HiFTNet's zip, folder or g_* file (default: download it)")
+    add("--corpus_language_model", help="what a recipe uses if --language_model is not given")
     add_language_options(parser)
 
 

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from safetensors.numpy import load_file
 
-from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio_output import write_audio, write_blocks
 from espnet_cisbwe.io.kaldi import write_table
 from espnet_cisbwe.io.marks import make_mark
@@ -25,8 +24,9 @@ from espnet_cisbwe.recipe.ssi.data import DumpedTake, SSIDump, write_arrays
 from espnet_cisbwe.recipe.ssi.labels import without_test_sentences
 from espnet_cisbwe.ssi.emg import SAMPLES_PER_FRAME
 from espnet_cisbwe.ssi.streams import Preparation
+from espnet_cisbwe.ssi.words.grammar import read_grammar
 from espnet_cisbwe.ssi.words.language import Language
-from espnet_cisbwe.ssi.words.lexicon import words_of
+from espnet_cisbwe.ssi.words.lexicon import Lexicon, read_phrases, words_of
 from espnet_cisbwe.ssi.words.tuning import Trial, save_weights, saved_weights, tune
 from espnet_cisbwe.vocoder.hiftnet_files import HiFTNetFiles
 from espnet_cisbwe.wording import counted
@@ -81,29 +81,41 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
         return self.path(record, "mel", ".safetensors")
 
     def check(self) -> None:
-        """Find the user's files now, so that a missing one is reported before training."""
-        for path in Language.from_options(self.run.options).files:
-            if not path.is_file():
-                raise InputError(f"{path} does not exist, or is not a file")
+        """Read the user's files now, so that a bad one is reported before training."""
+        language = Language.from_options(self.run.options)
+        if language.grammar:
+            read_grammar(Path(language.grammar))
+        if language.lexicon:
+            Lexicon.read(Path(language.lexicon))
+        for path in filter(None, (language.words, language.phrases)):
+            read_phrases(Path(path))
         if self.run.options.vocoder.startswith("hiftnet"):
             HiFTNetFiles(self.run.options.vocoder_file, self.run.stage(SSIDump).preparation.mel)
 
     @cached_property
     def language(self) -> Language:
-        """What may be said: what the options give, or else the corpus's own word list."""
+        """What may be said. The corpus's word list and language model fill in for the options."""
         language = Language.from_options(self.run.options)
+        if language.phrases or language.grammar or not self._has_vocabulary:
+            return language
         word_list = self.run.data / WORD_LIST_FILE
-        is_limited = language.words is not None or language.phrases or language.grammar
-        if self._has_vocabulary and word_list.exists() and not is_limited:
-            return replace(language, words=word_list)
-        return language
+        if language.words is None and word_list.exists():
+            language = replace(language, words=word_list)
+        model = language.language_model or self.run.options.corpus_language_model
+        return replace(language, language_model=model)
 
     def begin(self) -> None:
         """Before the jobs start, also tune the search on the validation takes."""
+        if not (self._has_vocabulary or self.language.given):
+            super().begin()
+            return
+        # This may refuse the user's words, so it comes before the earlier output is deleted.
+        # It is not a job, and so has been given no GPU. The vocoder is never run.
+        synthesizer = self._load("cpu", "griffin_lim")
         super().begin()
         # The validation sentences need not be among a user's own phrases or rules.
-        if self._has_vocabulary and not (self.language.phrases or self.language.grammar):
-            self._tune()
+        if not (self.language.phrases or self.language.grammar):
+            self._tune(synthesizer)
 
     def work(self, items: Sequence[DumpedTake]) -> Iterator[SynthesisedTake]:
         """Write the predictions and the audio of one job's takes, and yield a record of each."""
@@ -169,12 +181,10 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
             self.checkpoint, device, vocoder, vocoder_file, **vars(self.language)
         )
 
-    def _tune(self) -> None:
+    def _tune(self, synthesizer: "SilentSpeechSynthesizer") -> None:
         """Choose the search's weights, and save them beside the checkpoint."""
         records = without_test_sentences(self.run, "valid")
         records = [record for record in records if words_of(record.text or "")]
-        # This is not a job, so it has been given no GPU. The vocoder is never run.
-        synthesizer = self._load("cpu", "griffin_lim")
         decoder = synthesizer.decoder
         if not (records and decoder and decoder.words):
             return

@@ -118,7 +118,7 @@ class BeamSearch:
         """Choose which words to add to which beginnings, given their `promise` (beam, words)."""
         least = max(promise.max(), to_beat) - _BEAM_WIDTH * weights.language
         endings: Counter[tuple] = Counter()
-        choices = []
+        choices: list[tuple[_Beginning, int]] = []
         for index in np.argsort(-promise, axis=None):
             row, word = divmod(int(index), len(self._words))
             if promise[row, word] <= least or len(choices) == _BEAM_SIZE:

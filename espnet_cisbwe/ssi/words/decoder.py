@@ -120,7 +120,6 @@ class Decoder:
 
     def __call__(self, log_probabilities: np.ndarray) -> Reading:
         """Read a recording from the network's scores, (frames, states)."""
-        scores = self.likelihoods(log_probabilities)
         pieces = list(_pieces(log_probabilities[:, SILENT_STATE]))
         search = self._search
         if self._grammar and len(pieces) > 1:
@@ -129,9 +128,9 @@ class Decoder:
             search = GraphSearch(repeated, self.chains)
 
         words = []
-        states = np.full(len(scores), SILENT_STATE)
+        states = np.full(len(log_probabilities), SILENT_STATE)
         for piece in pieces:
-            reading = search(scores[piece], self.weights)
+            reading = search(self.likelihoods(log_probabilities[piece]), self.weights)
             if reading:
                 states[piece] = reading.states
                 for word, start, stop in reading.words:
