@@ -57,7 +57,7 @@ def build_parser() -> Parser:
     add = parser.add_argument_group("silent speech").add_argument
     add("--video", type=Path, help="the video that goes with one EMG file")
     add("--vocoder", default="hiftnet", help="hiftnet, or griffin_lim to work offline")
-    add("--vocoder_file", help="HiFTNet's zip, folder or g_* file (default: download it)")
+    add("--vocoder_file", help="a trained vocoder, or HiFTNet's files (default: download them)")
     add("--extend", action="store_true", help="pass the speech through the bundled extender")
 
     add_language_options(parser)

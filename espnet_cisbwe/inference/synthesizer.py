@@ -133,7 +133,8 @@ class SilentSpeechSynthesizer:
             device: The name of a torch device, such as `cpu` or `cuda`.
             vocoder: `hiftnet`, its faster form `hiftnet_bf16`, or `griffin_lim`, which sounds
                 worse but needs no download.
-            vocoder_file: HiFTNet's weights. By default, its authors' are downloaded.
+            vocoder_file: An experiment or an archive of the vocoder task, or HiFTNet's published
+                files. By default, those are downloaded.
             extend: Pass the speech through the bundled extender, which takes it to 48 kHz.
             words: A file of the words that may be said. By default, any known word may be, or
                 any sentence of the training corpus's grammar if it has one.

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from espnet_cisbwe.io.files import write_json, write_text
@@ -58,8 +59,9 @@ class TestSetReport:
     """The scores of one test set, pooled over its utterances.
 
     Args:
-        utterances: The scores of each utterance, by its id. The table compares their second
-            system with their first, such as "output" with "input".
+        utterances: The scores of each utterance, by its id.
+        comparisons: Pairs of systems, of which the table shows the second less the first. By
+            default it compares the first two systems, such as "input" and "output".
 
     Attributes:
         pooled: The estimates by system and then by metric. A system need not have every metric.
@@ -67,10 +69,13 @@ class TestSetReport:
 
     __test__ = False  # Despite its name, pytest must not collect this class.
 
-    def __init__(self, utterances: Mapping[str, Scores]) -> None:
+    def __init__(
+        self, utterances: Mapping[str, Scores], comparisons: Sequence[tuple[str, str]] = ()
+    ) -> None:
         self.utterances = utterances
         first = next(iter(utterances.values()))
         self.systems = list(first)
+        self.comparisons = comparisons or list(pairwise(self.systems[:2]))
         self.metrics: list[str] = []
         self.pooled: dict[str, dict[str, Estimate | None]] = {}
         for system, metrics in first.items():
@@ -94,19 +99,22 @@ class TestSetReport:
 
     def table(self) -> list[list[str]]:
         """Return a header, and for each metric a row of its estimates and their difference."""
-        before, after = self.systems[:2]
-        rows = [["", *self.systems, f"{after} - {before}"]]
+        differences = [f"{after} - {before}" for before, after in self.comparisons]
+        rows = [["", *self.systems, *differences]]
         for metric in self.metrics:
             row = [label(metric)]
             for estimates in self.pooled.values():
                 row.append(with_interval(estimates[metric]) if metric in estimates else "")
-            if metric in self.pooled[before] and metric in self.pooled[after]:
-                change = pool(self.column(after, metric), minus=self.column(before, metric))
-                row.append(with_interval(change, "+"))
-            else:
-                row.append("")
+            row += [self._difference(metric, *pair) for pair in self.comparisons]
             rows.append(row)
         return rows
+
+    def _difference(self, metric: str, before: str, after: str) -> str:
+        """Return the cell for a paired difference, which is empty unless both have the metric."""
+        if metric not in self.pooled[before] or metric not in self.pooled[after]:
+            return ""
+        change = pool(self.column(after, metric), minus=self.column(before, metric))
+        return with_interval(change, "+")
 
     def missing(self) -> list[str]:
         """Return a line for each reason why some utterances have no measurement."""

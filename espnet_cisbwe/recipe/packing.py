@@ -93,7 +93,8 @@ class Pack(Stage[None]):
             f"A {self.run.task.title} model, trained by espnet_cisbwe {__version__} with the "
             f"recipe `{recipe}` and `{self.run.config_path.name}`. "
             "config.yaml holds every setting.\n\n"
-            f"    cisbwe INPUT -o OUTPUT --model {name}.zip\n\n{self._results_section()}"
+            f"    cisbwe INPUT -o OUTPUT {self.run.task.archive_option} {name}.zip\n\n"
+            f"{self._results_section()}"
         )
 
     def _results_section(self) -> str:

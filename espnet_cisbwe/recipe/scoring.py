@@ -28,6 +28,7 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
 
     Attributes:
         known_metrics: Every metric that the task can compute.
+        comparisons: The pairs of systems whose differences are shown; by default, the first two.
     """
 
     name = "score"
@@ -35,6 +36,7 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
     title = "score"
 
     known_metrics: Sequence[str]
+    comparisons: Sequence[tuple[str, str]] = ()
 
     @property
     def fs(self) -> int:
@@ -130,7 +132,9 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
         scores_by_set: dict[str, dict[str, Scores]] = {name: {} for name in self.run.test_sets}
         for record, scores in zip(self.items(), parts, strict=True):
             scores_by_set[record.set][record.id] = scores
-        reports = {name: TestSetReport(scores) for name, scores in scores_by_set.items()}
+        reports = {
+            name: TestSetReport(scores, self.comparisons) for name, scores in scores_by_set.items()
+        }
         notes = self._notes()
         self._write_page(reports, notes)
         print(write_reports(self.folder, reports, notes))

@@ -21,6 +21,7 @@ class RecipeTask:
         path_keys: The config keys that name files, which a packed model must not keep.
         training_only_lists: The config keys that list parts which only training uses.
         training_only_weights: How the names of those parts' weights begin.
+        archive_option: The words of `cisbwe` that come before a packed model, for its card.
     """
 
     name: str
@@ -32,6 +33,7 @@ class RecipeTask:
     path_keys: tuple[str, ...] = ()
     training_only_lists: tuple[str, ...] = ()
     training_only_weights: tuple[str, ...] = ()
+    archive_option: str = "--model"
 
 
 def find_task(name: str) -> RecipeTask:

@@ -16,7 +16,7 @@ from espnet_cisbwe.io.config import (
 )
 from espnet_cisbwe.io.files import escape_odd_bytes, file_digest, write_text
 from espnet_cisbwe.io.locks import TRAINER_LOCK, locked_for_training
-from espnet_cisbwe.io.model_files import best_checkpoint, find_model
+from espnet_cisbwe.io.model_files import ModelFiles, best_checkpoint, find_model
 from espnet_cisbwe.metrics.comparison import write_training_list
 from espnet_cisbwe.recipe import format1
 from espnet_cisbwe.recipe.dumping import Dump
@@ -56,10 +56,14 @@ class Train(Stage[None]):
         """Return the values of any further options that the trainer needs, by their names."""
         return {}
 
+    def find_start(self, name: str) -> ModelFiles:
+        """Find the model that `--init_model` names."""
+        return find_model(name)
+
     def outside_files(self) -> list[Path]:
         """Return the files that training reads besides the dump."""
         start = self.run.config.get("init_model")
-        weights = find_model(start).weights if start else None
+        weights = self.find_start(start).weights if start else None
         return [weights] if weights else []
 
     @property
@@ -75,7 +79,7 @@ class Train(Stage[None]):
                     "choose another --dumpdir or --expdir"
                 )
         if self.run.options.init_model:
-            start = find_model(self.run.options.init_model)
+            start = self.find_start(self.run.options.init_model)
             start.require_weights()
             start.require_task(self.run.task.name)
 

@@ -131,6 +131,11 @@ class Task(AbsTask):
         inherit(config, resumed, [key.removesuffix("_conf") for key in sections])
 
     @classmethod
+    def find_start(cls, name: str) -> ModelFiles:
+        """Find the model that `--init_model` names."""
+        return find_model(name)
+
+    @classmethod
     def resolve_arguments(cls, args: argparse.Namespace) -> ModelFiles | None:
         """Write every constructor argument into `args`, which ESPnet saves as config.yaml.
 
@@ -146,7 +151,7 @@ class Task(AbsTask):
             cls.inherit_from_resumed(config, migrate(read_config(saved), saved))
         start = None
         if args.init_model:
-            start = find_model(args.init_model)
+            start = cls.find_start(args.init_model)
             start.require_task(cls.name)
             inherit(config, start.config, cls.network_parts)
         cls.fill_in_defaults(config)

@@ -1,4 +1,4 @@
-"""The HiFTNet vocoder (Li et al., 2023), run with its authors' weights."""
+"""The HiFTNet vocoder (Li et al., 2023), with its authors' weights or those of our task."""
 
 from collections.abc import Iterator
 
@@ -7,39 +7,16 @@ import torch
 from torch import Tensor
 
 from espnet_cisbwe.dsp.windows import overlapping
-from espnet_cisbwe.io.model_files import load_strictly
 from espnet_cisbwe.vocoder.base import Vocoder
-from espnet_cisbwe.vocoder.hiftnet_files import HiFTNetFiles
-from espnet_cisbwe.vocoder.hiftnet_network import HARMONICS, HiFTNetNetwork
+from espnet_cisbwe.vocoder.hiftnet_files import find_vocoder
 from espnet_cisbwe.vocoder.mel import Mel
-
-# The checkpoints hold a voicing detector, which the vocoder never runs.
-_UNUSED_TENSORS = ("F0_model.detector", "F0_model.bilstm_detector")
+from espnet_cisbwe.vocoder.networks import NETWORKS
 
 # A long spectrogram is worked through in chunks, each with some context on either side.
-# The filter sees fewer than 20 frames each way, so more context would not change its output.
 _FILTER_FRAMES = 600
-_FILTER_CONTEXT_FRAMES = 24
-# The pitch network has an LSTM, which sees without limit, so it is given much more.
+# The published pitch network has an LSTM, which sees without limit, so it is given much more.
 _PITCH_FRAMES = 1500
 _PITCH_CONTEXT_FRAMES = 150
-
-
-def _convert_checkpoint(stored: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Turn the authors' tensors into those of `HiFTNetNetwork`."""
-    state = {}
-    for name, tensor in stored.items():
-        if name.startswith(_UNUSED_TENSORS) or name.endswith("weight_g"):
-            continue
-        # Weight normalisation stores a weight as a direction, `_v`, and a length, `_g`.
-        if name.endswith("weight_v"):
-            name = name.removesuffix("_v")
-            tensor = stored[f"{name}_g"] * tensor / tensor.norm(dim=(1, 2), keepdim=True)
-        # Their 1-D convolutions are 2-D ones here, one pixel high.
-        if tensor.ndim == 3:
-            tensor = tensor[:, :, None]
-        state[name] = tensor
-    return state
 
 
 class HiFTNet(Vocoder):
@@ -49,19 +26,22 @@ class HiFTNet(Vocoder):
 
     Args:
         mel: The settings of the spectrograms, which must be those of the checkpoint.
-        file: The authors' zip, folder or `g_*` file. By default, their LJSpeech model is
-            downloaded from Hugging Face.
+        file: An experiment or an archive of the vocoder task, or the authors' zip, folder or
+            `g_*` file. By default, their LJSpeech model is downloaded from Hugging Face.
         device: The name of a torch device.
     """
 
     bfloat16 = False
 
     def __init__(self, mel: Mel, file: str | None = None, device: str = "cpu") -> None:
-        files = HiFTNetFiles(file, mel)
+        files = find_vocoder(file, mel)
         self.device = device
         self.hop = mel.hop
-        self.network = HiFTNetNetwork(files.config).eval().requires_grad_(False)
-        load_strictly(self.network, _convert_checkpoint(files.state_dict()), files.path)
+        self.network = NETWORKS.build(
+            files.config["generator"], files.config["generator_conf"], mel
+        )
+        files.load_into(self.network, "generator.")
+        self.network.eval().requires_grad_(False)
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def blocks(self, mel: np.ndarray) -> Iterator[np.ndarray]:
@@ -70,25 +50,25 @@ class HiFTNet(Vocoder):
         f0 = self._pitch(frames)
         # The sum of the pitch before a chunk lets its buzz go on in phase with the last one's.
         earlier_f0 = f0.double().cumsum(0) - f0
-        for seen, kept in overlapping(len(mel), _FILTER_FRAMES, _FILTER_CONTEXT_FRAMES):
-            source = self.network.source(f0[seen], self._noise(seen), earlier_f0[seen.start])
-            spectrum = self.network.source_spectrum(source)
+        for seen, kept in overlapping(len(mel), _FILTER_FRAMES, self.network.context_frames):
+            inputs = (frames[None, seen], f0[None, seen], self._noise(seen)[None])
             with torch.autocast(frames.device.type, torch.bfloat16, enabled=self.bfloat16):
-                wave = self.network.filter(frames[seen], spectrum)
+                wave = self.network(*inputs, earlier_f0[seen.start])[0]
             yield wave[kept.start * self.hop : kept.stop * self.hop].cpu().numpy()
 
     def _pitch(self, mel: Tensor) -> Tensor:
         """Return the fundamental frequency of (frames, n_mels) in Hz, as (frames,)."""
         chunks = overlapping(len(mel), _PITCH_FRAMES, _PITCH_CONTEXT_FRAMES)
-        return torch.cat([self.network.F0_model(mel[seen])[kept] for seen, kept in chunks])
+        return torch.cat([self.network.pitch(mel[None, seen])[0, kept] for seen, kept in chunks])
 
     def _noise(self, frames: slice) -> Tensor:
-        """Return standard normal noise for these frames, (frames * hop, HARMONICS).
+        """Return standard normal noise for these frames, (frames * hop, noise_channels).
 
         Each frame's number is its seed, so the noise does not depend on where chunks begin.
         """
+        shape = (self.hop, self.network.noise_channels)
         draws = [
-            np.random.default_rng(frame).standard_normal((self.hop, HARMONICS), np.float32)
+            np.random.default_rng(frame).standard_normal(shape, np.float32)
             for frame in range(frames.start, frames.stop)
         ]
         return torch.from_numpy(np.concatenate(draws)).to(self.device)

@@ -1,6 +1,13 @@
-"""HiFTNet's pitch estimator. Its names and sizes are those of the published checkpoints."""
+"""HiFTNet's pitch estimator. Its names and default sizes are those of the published checkpoints."""
+
+from collections.abc import Sequence
 
 from torch import Tensor, nn
+
+# Three blocks halve the frequency axis, and the last pooling quarters it.
+_MELS_A_BAND = 32
+# The output is in Hz, so an untrained one would need thousands of steps to climb to a voice.
+_FIRST_HZ = 100.0
 
 
 def _two_convolutions(inputs: int, outputs: int) -> nn.Sequential:
@@ -34,24 +41,34 @@ class _Block(nn.Module):
 
 
 class PitchNetwork(nn.Module):
-    """Convolutions reduce each frame's 80 mels to two bands, and an LSTM reads those in time."""
+    """Convolutions reduce every 32 mels of a frame to one band, and an LSTM reads those in time.
 
-    def __init__(self) -> None:
+    Args:
+        channels: The widths of the four stages of convolutions. The LSTM has the last of them.
+    """
+
+    def __init__(self, n_mels: int, channels: Sequence[int]) -> None:
         super().__init__()
-        self.conv_block = _two_convolutions(1, 64)
-        self.res_block1 = _Block(64, 128)
-        self.res_block2 = _Block(128, 192)
-        self.res_block3 = _Block(192, 256)
-        self.pool_block = _pool_frequency(256, 4)
-        self.bilstm_classifier = nn.LSTM(512, 256, bidirectional=True)
-        self.classifier = nn.Linear(512, 1)
+        if n_mels < _MELS_A_BAND:
+            raise ValueError(f"its pitch network needs at least {_MELS_A_BAND} mels")
+        first, second, third, last = channels
+        self.conv_block = _two_convolutions(1, first)
+        self.res_block1 = _Block(first, second)
+        self.res_block2 = _Block(second, third)
+        self.res_block3 = _Block(third, last)
+        self.pool_block = _pool_frequency(last, 4)
+        features = last * (n_mels // _MELS_A_BAND)
+        self.bilstm_classifier = nn.LSTM(features, last, batch_first=True, bidirectional=True)
+        self.classifier = nn.Linear(2 * last, 1)
+        nn.init.constant_(self.classifier.bias, _FIRST_HZ)
+        nn.init.normal_(self.classifier.weight, std=_FIRST_HZ / (2 * last) ** 0.5)
 
     def forward(self, mel: Tensor) -> Tensor:
-        """Estimate the fundamental frequency of (frames, 80) in Hz, as (frames,)."""
-        x = self.conv_block(mel[None, None])
+        """Estimate the pitch of (batch, frames, n_mels) in Hz, as (batch, frames)."""
+        x = self.conv_block(mel[:, None])
         for block in (self.res_block1, self.res_block2, self.res_block3, self.pool_block):
             x = block(x)
-        # (1, channels, frames, bands) becomes (frames, channels * bands).
-        features = x[0].transpose(0, 1).flatten(1)
+        # (batch, channels, frames, bands) becomes (batch, frames, channels * bands).
+        features = x.transpose(1, 2).flatten(2)
         hidden, _ = self.bilstm_classifier(features)
-        return self.classifier(hidden)[:, 0].abs()
+        return self.classifier(hidden)[..., 0].abs()

@@ -10,8 +10,8 @@ from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.registry import call_with_conf
 
 # HiFTNet was trained with these floors, on the power of a bin and on a mel's magnitude.
-_POWER_FLOOR = 1e-9
-_MEL_FLOOR = 1e-5
+POWER_FLOOR = 1e-9
+MEL_FLOOR = 1e-5
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,19 @@ class Mel:
 
         return mel(sr=self.fs, n_fft=self.n_fft, n_mels=self.n_mels, fmin=self.fmin, fmax=self.fmax)
 
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """The frequency at which each band peaks, in Hz, (n_mels,)."""
+        from librosa import mel_frequencies
+
+        return mel_frequencies(self.n_mels + 2, fmin=self.fmin, fmax=self.fmax)[1:-1]
+
     def __call__(self, wave: np.ndarray) -> np.ndarray:
         """Turn audio at `fs`, (samples,), into log-mels, (samples // hop, n_mels)."""
-        padded = np.pad(wave, (self.n_fft - self.hop) // 2, "reflect")
-        magnitude = np.sqrt(power_spectra(padded, self.n_fft, self.hop) + _POWER_FLOOR)
-        return np.log((magnitude @ self.filters.T).clip(_MEL_FLOOR)).astype(np.float32)
+        overlap = self.n_fft - self.hop
+        padded = np.pad(wave, (overlap // 2, overlap - overlap // 2), "reflect")
+        magnitude = np.sqrt(power_spectra(padded, self.n_fft, self.hop) + POWER_FLOOR)
+        return np.log((magnitude @ self.filters.T).clip(MEL_FLOOR)).astype(np.float32)
 
     def __str__(self) -> str:
         return (

@@ -54,8 +54,9 @@ def test_the_mel_equals_librosas(wave):
 
 def test_the_filter_equals_its_plain_form(vocoder, weights, wave):
     mel = torch.tensor(Mel()(wave)[40:50])
-    spectrum = vocoder.network.source_spectrum(torch.tensor(wave[: 10 * HOP]))
-    assert snr(vocoder.network.filter(mel, spectrum), plain_filter(weights, mel, spectrum)) > 80
+    spectrum = vocoder.network.source_spectrum(torch.tensor(wave[None, : 10 * HOP]))
+    ours = vocoder.network.filter(mel[None], spectrum)[0]
+    assert snr(ours, plain_filter(weights, mel, spectrum[0])) > 80
 
 
 @pytest.mark.parametrize("harmonic", [1, 9])
@@ -63,7 +64,7 @@ def test_a_voiced_source_is_made_of_sines_at_multiples_of_the_pitch(vocoder, har
     mixer = vocoder.network.m_source["l_linear"]
     mixer.weight.copy_(torch.eye(9)[harmonic - 1])
     mixer.bias.zero_()
-    source = vocoder.network.source(torch.full((20,), 130.0), torch.zeros(20 * HOP, 9))
+    source = vocoder.network.source(torch.full((1, 20), 130.0), torch.zeros(1, 20 * HOP, 9))[0]
     # The phase is known at the middle of each frame, where it is that of the frame's end.
     times = (np.arange(20 * HOP) + 0.5 + HOP / 2) / FS
     expected = np.tanh(0.1 * np.sin(2 * np.pi * harmonic * 130 * times))
@@ -71,9 +72,9 @@ def test_a_voiced_source_is_made_of_sines_at_multiples_of_the_pitch(vocoder, har
 
 
 def test_an_unvoiced_source_is_noise_alone(vocoder):
-    noise = torch.randn(4 * HOP, 9)
-    expected = vocoder.network.m_source["l_linear"](noise / 30).tanh()[:, 0]
-    torch.testing.assert_close(vocoder.network.source(torch.full((4,), 5.0), noise), expected)
+    noise = torch.randn(1, 4 * HOP, 9)
+    expected = vocoder.network.m_source["l_linear"](noise / 30).tanh()[..., 0]
+    torch.testing.assert_close(vocoder.network.source(torch.full((1, 4), 5.0), noise), expected)
 
 
 def test_chunks_of_a_gliding_voice_join_without_seams(vocoder, wave, monkeypatch):

@@ -25,13 +25,14 @@ def test_the_mel_is_hiftnets(vectors):
 
 def test_hiftnet_matches_its_authors_stage_by_stage(folder, vectors):
     network = hiftnet.HiFTNet(Mel(), str(folder)).network
-    mel = vectors["mel"].T
-    assert snr(network.F0_model(mel), vectors["f0"]) > 80
-    assert snr(network.source(vectors["f0"], torch.zeros(6144, 9)), vectors["source"]) > 40
-    ours = torch.polar(*network.source_spectrum(vectors["source"]).chunk(2))
-    theirs = torch.polar(*vectors["source_spectrum"].chunk(2))
+    batch = {name: tensor[None] for name, tensor in vectors.items()}
+    mel = batch["mel"].mT
+    assert snr(network.pitch(mel), batch["f0"]) > 80
+    assert snr(network.source(batch["f0"], torch.zeros(1, 6144, 9)), batch["source"]) > 40
+    ours = torch.polar(*network.source_spectrum(batch["source"]).chunk(2, 1))
+    theirs = torch.polar(*batch["source_spectrum"].chunk(2, 1))
     assert snr(ours, theirs) > 80
-    assert snr(network.filter(mel, vectors["source_spectrum"]), vectors["waveform"]) > 60
+    assert snr(network.filter(mel, batch["source_spectrum"]), batch["waveform"]) > 60
 
 
 def test_hiftnets_chunks_leave_no_seams(folder, vectors, monkeypatch):

@@ -10,7 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.plain_hiftnet import Weights, plain_filter, write_random_checkpoint
+from benchmarks.plain_hiftnet import (
+    Weights,
+    plain_filter,
+    published_network,
+    write_random_checkpoint,
+)
 from benchmarks.timing import ROOT, Contender, race, speech
 from espnet_cisbwe import BandwidthExtender
 from espnet_cisbwe.bwe.generators import GENERATORS
@@ -96,16 +101,16 @@ def exported_published_model(scratch: Path) -> None:
 
 def _plain_hiftnet(network: HiFTNetNetwork, weights: Weights, mel: Tensor) -> Tensor:
     """Vocode (frames, n_mels) with our pitch and source, and the authors' form of the filter."""
-    noise = torch.randn(network.hop * len(mel), HARMONICS)
-    source = network.source(network.F0_model(mel), noise)
-    return plain_filter(weights, mel, network.source_spectrum(source))
+    noise = torch.randn(1, network.hop * len(mel), HARMONICS)
+    source = network.source(network.pitch(mel[None]), noise)
+    return plain_filter(weights, mel, network.source_spectrum(source)[0])
 
 
 def hiftnet(scratch: Path) -> None:
     """Time both precisions of our HiFTNet against its plain form."""
     config = read_json(HIFTNET_CONFIG)
     weights = write_random_checkpoint(scratch, config)
-    plain_network = HiFTNetNetwork(config).eval().requires_grad_(False)
+    plain_network = published_network(config).eval().requires_grad_(False)
     for seconds in (2, 10):
         mel = Mel()(speech(seconds, 22050))
         theirs = partial(_plain_hiftnet, plain_network, weights, torch.tensor(mel))

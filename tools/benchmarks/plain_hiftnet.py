@@ -12,9 +12,17 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from espnet_cisbwe.io.config import Config
+from espnet_cisbwe.vocoder.hiftnet_files import translate_config
 from espnet_cisbwe.vocoder.hiftnet_network import HiFTNetNetwork
+from espnet_cisbwe.vocoder.mel import Mel
 
 Weights = dict[str, Tensor]
+
+
+def published_network(config: Config) -> HiFTNetNetwork:
+    """Build the network of the authors' config.json, with random weights."""
+    ours = translate_config(config, "the benchmark")
+    return HiFTNetNetwork(Mel.from_config(ours), **ours["generator_conf"])
 
 
 def write_random_checkpoint(folder: Path, config: Config) -> Weights:
@@ -25,7 +33,7 @@ def write_random_checkpoint(folder: Path, config: Config) -> Weights:
     """
     weights = {}
     stored = {}
-    for name, tensor in HiFTNetNetwork(config).state_dict().items():
+    for name, tensor in published_network(config).state_dict().items():
         if tensor.ndim == 4 and not name.startswith("F0_model"):
             tensor = tensor[:, :, 0]
         if ".alpha" in name:

@@ -15,7 +15,7 @@ from espnet_cisbwe.ssi.words.language import add_language_options
 def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("silent speech").add_argument
     add("--vocoder", default="hiftnet", help="hiftnet, or griffin_lim to work offline")
-    add("--vocoder_file", help="HiFTNet's zip, folder or g_* file (default: download it)")
+    add("--vocoder_file", help="a trained vocoder, or HiFTNet's files (default: download them)")
     add("--corpus_language_model", help="what a recipe uses if --language_model is not given")
     add_language_options(parser)
 

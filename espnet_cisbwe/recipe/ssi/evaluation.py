@@ -28,7 +28,7 @@ from espnet_cisbwe.ssi.words.grammar import read_grammar
 from espnet_cisbwe.ssi.words.language import Language
 from espnet_cisbwe.ssi.words.lexicon import Lexicon, read_phrases, words_of
 from espnet_cisbwe.ssi.words.tuning import Trial, save_weights, saved_weights, tune
-from espnet_cisbwe.vocoder.hiftnet_files import HiFTNetFiles
+from espnet_cisbwe.vocoder.hiftnet_files import find_vocoder
 from espnet_cisbwe.wording import counted
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
         for path in filter(None, (language.words, language.phrases)):
             read_phrases(Path(path))
         if self.run.options.vocoder.startswith("hiftnet"):
-            HiFTNetFiles(self.run.options.vocoder_file, self.run.stage(SSIDump).preparation.mel)
+            find_vocoder(self.run.options.vocoder_file, self.run.stage(SSIDump).preparation.mel)
 
     @cached_property
     def language(self) -> Language:

@@ -1,0 +1,1 @@
+../../TEMPLATE/vocoder1/vocoder.sh

@@ -1,0 +1,17 @@
+"""Train a vocoder."""
+
+import sys
+from collections.abc import Sequence
+
+from espnet_cisbwe.command_line import command
+from espnet_cisbwe.tasks.vocoder import VocoderTask
+
+
+@command
+def main(argv: Sequence[str]) -> None:
+    """Run ESPnet's training loop with the command line `argv`."""
+    VocoderTask.main(cmd=argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
