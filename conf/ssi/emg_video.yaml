@@ -5,7 +5,5 @@ video_conf: {crop: face, fps: 30}
 video_encoder: lip_branchformer
 video_alignment: before
 lip_checkpoint: model_average.pth
-augmentation_conf: {mask_seconds: 0.4}
-model_conf: {stream_dropout: 0.15}
 optim_conf: {lr: 1.0e-4}
 batch_bins: 2500
