@@ -5,7 +5,7 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Any, NoReturn
 
-from espnet2.tasks.abs_task import AbsTask
+from espnet2.tasks.abs_task import AbsTask, optim_classes
 from espnet2.train.abs_espnet_model import AbsESPnetModel
 from espnet2.train.class_choices import ClassChoices
 from espnet2.train.distributed_utils import get_rank
@@ -16,8 +16,12 @@ from espnet_cisbwe.io.config import Config, override_section, read_config, stret
 from espnet_cisbwe.io.locks import locked_for_training
 from espnet_cisbwe.io.migrations import FORMAT_VERSION, migrate
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
+from espnet_cisbwe.layers.muon import Muon
 from espnet_cisbwe.registry import Registry
 from espnet_cisbwe.tasks.resolving import inherit, resumed_config_file
+
+# ESPnet reads its choices for `optim` from this table, and has no other way to add one.
+optim_classes["muon"] = Muon
 
 
 def class_choices(registry: Registry, default: str | None, name: str = "") -> ClassChoices:

@@ -14,13 +14,10 @@ from espnet_cisbwe.critics.adversary import Adversary, CriticEntry
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config, parse_yaml
 from espnet_cisbwe.io.model_files import ModelFiles
-from espnet_cisbwe.layers.muon import Muon
 from espnet_cisbwe.registry import call_with_conf, default_arguments
 from espnet_cisbwe.tasks.common import Task
 from espnet_cisbwe.tasks.resolving import fill_defaults, fill_section
 from espnet_cisbwe.tasks.trainer import GuardedGANTrainer
-
-_OPTIMISERS = {**optim_classes, "muon": Muon}
 
 
 def as_yaml(text: str) -> object:
@@ -59,10 +56,10 @@ def build_adversary(critics: list[Config] | None, start: ModelFiles | None) -> A
 
 def _build_optimiser(config: Config, key: str, part: torch.nn.Module) -> torch.optim.Optimizer:
     name = config[key]
-    if name not in _OPTIMISERS:
-        raise InputError(f"unknown {key} {name!r}; choose from {', '.join(_OPTIMISERS)}")
+    if name not in optim_classes:
+        raise InputError(f"unknown {key} {name!r}; choose from {', '.join(optim_classes)}")
     conf_key = f"{key}_conf"
-    return call_with_conf(_OPTIMISERS[name], conf_key, part.parameters(), **config[conf_key])
+    return call_with_conf(optim_classes[name], conf_key, part.parameters(), **config[conf_key])
 
 
 class GANTask(Task):
@@ -80,9 +77,6 @@ class GANTask(Task):
         add("--model_conf", action=NestedDictAction, default={}, help="Arguments of the model")
         add("--augmentation_conf", action=NestedDictAction, default={}, help="speed, equaliser_db")
         add("--init_model", type=str_or_none, help="Start the generator from this model")
-        for action in parser._actions:
-            if action.dest in ("optim", "optim2"):
-                action.choices = list(_OPTIMISERS)
         parser.set_defaults(batch_type="unsorted", unused_parameters=True)
 
     @classmethod

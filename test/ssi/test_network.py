@@ -6,13 +6,20 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import read_config
 from espnet_cisbwe.ssi.encoders.emg import RelativeTransformerLayer
 from espnet_cisbwe.ssi.encoders.emg_convolutional import EmgConvolutional
+from espnet_cisbwe.ssi.encoders.emg_dilated import band_features
 from espnet_cisbwe.ssi.encoders.lips import LipBranchformer
+from espnet_cisbwe.ssi.encoders.lips_dilated import LipDilated
 from espnet_cisbwe.ssi.espnet_model import SSIModel
 from espnet_cisbwe.ssi.network import SilentSpeechNetwork
 from published import stand_in_weights
 from support import ROOT
 
-MINI = read_config(ROOT / "conf/ssi/mini.yaml") | {"phones": ["sil", "a"]}
+MINI = read_config(ROOT / "conf/ssi/small.yaml") | {
+    "video_conf": {"fps": 30, "size": 24},
+    "emg_encoder_conf": {"width": 64, "block_widths": [16, 32, 64], "layers": 1, "hidden": 128},
+    "video_encoder_conf": {"width": 64, "layers": 1, "hidden": 128},
+    "phones": ["sil", "a"],
+}
 
 
 def count(module):
@@ -68,6 +75,8 @@ def test_relative_attention_equals_a_loop():
         {},
         {"video_alignment": "before"},
         {"emg_encoder": "emg_convolutional", "emg_encoder_conf": {"width": 16, "layers": 1}},
+        {"emg_encoder": "emg_dilated", "emg_encoder_conf": {}},
+        {"video_encoder": "lip_dilated", "video_encoder_conf": {}},
         {"emg_encoder": "emg_transformer", "emg_encoder_conf": {"width": 16, "hidden": 8}},
         {
             "emg_encoder_conf": {
@@ -103,6 +112,27 @@ def test_takes_laid_end_to_end_come_back_in_their_places():
         alone = encoder(row[None, : 8 * count], count[None])[0]
         # Neighbours are heard for a few frames at each end.
         torch.testing.assert_close(found[16 : count - 16], alone[16:-16])
+
+
+def test_band_features_find_a_tone_and_the_channels_that_share_it():
+    tone = torch.sin(2 * torch.pi * torch.arange(320) * 8 / 32)
+    noise = torch.randn(320, generator=torch.Generator().manual_seed(0))
+    features = band_features(torch.stack([tone, -2 * tone, noise], dim=1))[1:-1].mean(0)
+    assert features[:, 0].argmax() == 2
+    first_power, second_power, _, opposed, unrelated, _ = features[2]
+    assert second_power - first_power == pytest.approx(np.log(4), abs=0.01)
+    assert opposed == pytest.approx(-1, abs=0.01)
+    assert abs(unrelated) < 0.4
+
+
+def test_the_dilated_lip_encoder_ignores_the_lighting():
+    encoder = LipDilated(22).eval()
+    video = torch.randn(1, 9, 22, 22)
+    frames = torch.tensor([9])
+    torch.testing.assert_close(
+        encoder(2 * video + 1, frames), encoder(video, frames), atol=0.01, rtol=0
+    )
+    assert encoder(0 * video, frames).isfinite().all()
 
 
 def test_video_does_not_drift_over_a_minute():

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
 
+from espnet_cisbwe.ssi.emg import SAMPLES_PER_FRAME
 from espnet_cisbwe.ssi.encoders.base import Encoder
+from espnet_cisbwe.ssi.encoders.dilated import EndToEnd, QuickDropout
 from espnet_cisbwe.ssi.encoders.emg_features import (
     FilterEnergies,
     LogSpectra,
@@ -19,19 +19,6 @@ from espnet_cisbwe.ssi.encoders.emg_features import (
 # The network takes one step for every two mel frames, which is 16 samples of EMG.
 _FRAMES_PER_STEP = 2
 _SAMPLES_PER_STEP = 16
-# torch's CPU library compiles a convolution anew for each length. Training therefore pads
-# its batches to a multiple of this many steps, so that it meets few lengths.
-_TRAINING_MULTIPLE = 128
-
-
-class _Dropout(nn.Dropout):
-    """Dropout that draws its whole mask at once: three times as fast as torch's on a CPU."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training:
-            return x
-        kept = torch.rand(x.shape, device=x.device) >= self.p
-        return x * kept.to(x.dtype) / (1 - self.p)
 
 
 class _Block(nn.Module):
@@ -49,7 +36,7 @@ class _Block(nn.Module):
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
         )
-        self.dropout = _Dropout(dropout)
+        self.dropout = QuickDropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
         """Transform (batch, time, width), keeping its shape."""
@@ -91,7 +78,7 @@ class EmgConvolutional(Encoder):
         self.frontends = nn.ModuleList([blocks, spectra, energies])
         self.network = nn.Sequential(
             nn.Linear(block_widths[-1] + spectra.width + energies.width, width),
-            _Dropout(dropout),
+            QuickDropout(dropout),
             *(_Block(width, kernel, dropout) for _ in range(layers)),
             nn.LayerNorm(width),
             nn.Linear(width, _FRAMES_PER_STEP * width),
@@ -99,16 +86,7 @@ class EmgConvolutional(Encoder):
 
     def forward(self, x: Tensor, frames: Tensor) -> Tensor:
         """Encode (batch, 8 * frames, channels) as (batch, frames, width)."""
-        # The takes are laid end to end, so that unequal lengths cost no work on padding.
-        steps = ((frames + _FRAMES_PER_STEP - 1) // _FRAMES_PER_STEP).tolist()
-        rows = F.pad(x, (0, 0, 0, _SAMPLES_PER_STEP)).unbind()
-        takes = [row[: _SAMPLES_PER_STEP * count] for row, count in zip(rows, steps, strict=True)]
-        spare_steps = -sum(steps) % _TRAINING_MULTIPLE if self.training else 0
-        joined = F.pad(torch.cat(takes)[None], (0, 0, 0, _SAMPLES_PER_STEP * spare_steps))
-
+        takes = EndToEnd(frames, _FRAMES_PER_STEP, self.training)
+        joined = takes.join(x, SAMPLES_PER_FRAME)
         features = torch.cat([frontend(joined).float() for frontend in self.frontends], dim=2)
-        *encoded, _ = self.network(features)[0].split([*steps, spare_steps])
-
-        # Each step's vector holds its two frames side by side.
-        by_frame = pad_sequence(encoded, batch_first=True).reshape(len(x), -1, self.width)
-        return by_frame[:, : int(frames.max())]
+        return takes.split(self.network(features))

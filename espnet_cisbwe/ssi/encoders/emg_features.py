@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 # Added to a power before its logarithm. Scaled EMG has a power of about 1.
-_POWER_FLOOR = 1e-3
+POWER_FLOOR = 1e-3
+# Movement of the skin is estimated as the mean of this many samples (13 ms).
+_MOVEMENT_SAMPLES = 9
 
 
 def as_image(x: Tensor) -> Tensor:
@@ -23,6 +25,11 @@ def as_image(x: Tensor) -> Tensor:
 def as_sequence(image: Tensor) -> Tensor:
     """View (batch, width, 1, time) as (batch, time, width)."""
     return image[:, :, 0].mT
+
+
+def skin_movement(emg: Tensor) -> Tensor:
+    """Return the slow part of (batch, samples, channels), which can drown the muscles' signal."""
+    return F.avg_pool1d(emg.mT, _MOVEMENT_SAMPLES, stride=1, padding=_MOVEMENT_SAMPLES // 2).mT
 
 
 class ResBlock(nn.Module):
@@ -86,7 +93,7 @@ class LogSpectra(nn.Module):
         after = (size + self.hop) // 2 - 1
         windows = F.pad(emg, (0, 0, before, after)).unfold(1, size, self.hop)
         power = torch.fft.rfft(windows * self.window).abs().square()
-        log_power = (power + _POWER_FLOOR).log().flatten(2)
+        log_power = (power + POWER_FLOOR).log().flatten(2)
         return self.norm(log_power.mT).mT
 
 
@@ -97,9 +104,6 @@ class FilterEnergies(nn.Module):
     once a frame, and two frames make one output vector.
     """
 
-    # Movement of the skin is slow and large, and would drown the muscles. It is estimated as
-    # the mean of this many samples (13 ms), and taken away.
-    MOVEMENT_SAMPLES = 9
     # The filters step by two samples, so this many of their outputs make a frame.
     OUTPUTS_PER_FRAME = 4
 
@@ -113,10 +117,7 @@ class FilterEnergies(nn.Module):
 
     def forward(self, emg: Tensor) -> Tensor:
         """Map (batch, samples, channels) to (batch, samples / 16, width)."""
-        movement = F.avg_pool1d(
-            emg.mT, self.MOVEMENT_SAMPLES, stride=1, padding=self.MOVEMENT_SAMPLES // 2
-        ).mT
-        filtered = as_sequence(self.filters(as_image(emg - movement)))
+        filtered = as_sequence(self.filters(as_image(emg - skin_movement(emg))))
         energy = (filtered * filtered).unflatten(1, (-1, self.OUTPUTS_PER_FRAME)).mean(2).float()
-        log_energy = (energy + _POWER_FLOOR).log().reshape(len(emg), -1, self.width)
+        log_energy = (energy + POWER_FLOOR).log().reshape(len(emg), -1, self.width)
         return self.norm(log_energy.mT).mT
