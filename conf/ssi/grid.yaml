@@ -1,9 +1,9 @@
-# A small video model for GRID. With no phone alignments, it learns a CTC head on words.
-base: small.yaml
+# A small video model for GRID.
+base: quick.yaml
 emg_conf: null
 emg_encoder: null
-vocabulary_size: 80
-augmentation_conf: {mask_seconds: 0.05}
-model_conf: {ctc_weight: 4.0}
-scheduler_conf: {T_max: 50}
-max_epoch: 50
+video_encoder_conf: {dropout: 0.15}
+augmentation_conf: {mask_seconds: 0.12, speed: 0.15}
+batch_size: 10
+scheduler_conf: {T_max: 70}
+max_epoch: 70

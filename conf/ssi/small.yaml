@@ -11,6 +11,8 @@ emg_encoder_conf:
   hidden: 384
   kernel: 9
 video_encoder: small_lip_branchformer
+label_conf: {states: 3}
+guided_mel: true
 augmentation_conf: {mask_seconds: 0.1, speed: 0.1, emg_gain_db: 1.5, flip: true}
 model_conf: {stream_dropout: 0.15}
 

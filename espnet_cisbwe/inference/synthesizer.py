@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -57,6 +58,20 @@ class Transduction:
     text: str | None = None
     states: np.ndarray | None = None
     scores: np.ndarray | None = None
+
+
+class Prediction(NamedTuple):
+    """The network's output for a whole recording, before any search for words.
+
+    Attributes:
+        mel: The mel head's log-mels, (frames, n_mels).
+        scores: The second head's log-probabilities, (frames, classes), if there is such a head.
+        hints: What the encoders tell the guided mel step, (frames, size), if there is such a step.
+    """
+
+    mel: np.ndarray
+    scores: np.ndarray | None
+    hints: torch.Tensor | None
 
 
 class _Vocoded(Audio):
@@ -259,41 +274,43 @@ class SilentSpeechSynthesizer:
             recording = Recording(synthesizer.network.preparation, "take.npy", None)
             mel = synthesizer.transduce_prepared(recording.prepare, recording.frames).mel
         """
-        mel, scores = self.predict(prepare, frames)
+        mel, scores, hints = self.predict(prepare, frames)
         if scores is None:
             return Transduction(mel)
         if self.units:
             return Transduction(mel, text=self._spell(scores.argmax(1)))
         if self.decoder is None:
-            return Transduction(mel, phones=scores.argmax(1), scores=scores)
+            phones = scores.argmax(1)
+            return Transduction(self._guided(mel, phones, hints), phones, scores=scores)
         reading = self.decoder(scores)
+        mel = self._guided(mel, reading.states, hints)
         phones = self.decoder.states.likeliest_units(scores)
         text = reading.text if self.knows_words else None
         return Transduction(mel, phones, text, reading.states, scores)
 
     @torch.inference_mode()
-    def predict(
-        self, prepare: Callable[[slice], dict[str, np.ndarray]], frames: int
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """Do what `transduce_prepared` does, but search for no words.
-
-        Returns:
-            The log-mels, (frames, n_mels), and the log-probabilities of the second head,
-            (frames, classes), or None if there is no such head.
-        """
+    def predict(self, prepare: Callable[[slice], dict[str, np.ndarray]], frames: int) -> Prediction:
+        """Do what `transduce_prepared` does, but search for no words."""
         # A take that fits in one window with its context is not cut at all.
         fits = frames <= _WINDOW_FRAMES + 2 * _CONTEXT_FRAMES
         window = frames if fits else _WINDOW_FRAMES
 
         mels = []
         scores = []
+        hints = []
         for seen, kept in overlapping(frames, window, _CONTEXT_FRAMES):
             outputs = self._run_network(prepare(seen), seen.stop - seen.start)
-            mels.append(outputs.mel[0, kept] * self.network.mel_scale + self.network.mel_mean)
+            mels.append(outputs.mel[0, kept])
             head = outputs.units if self.units else outputs.phones
             if head is not None:
                 scores.append(head[0, kept])
-        return torch.cat(mels).cpu().numpy(), torch.cat(scores).cpu().numpy() if scores else None
+            if self.network.guided_mel is not None:
+                hints.append(self.network.guided_mel.hint(outputs.encoded[0, kept]))
+        return Prediction(
+            mel=self._unnormalised(torch.cat(mels)),
+            scores=torch.cat(scores).cpu().numpy() if scores else None,
+            hints=torch.cat(hints) if hints else None,
+        )
 
     def speak(self, mel: np.ndarray) -> Iterator[np.ndarray]:
         """Turn a mel spectrogram into speech, block by block, so that memory stays bounded.
@@ -315,6 +332,19 @@ class SilentSpeechSynthesizer:
             return speech.blocks()
         controls = self.extender.controls(speech, _VOCODED_SHARE_OF_FMAX * settings.fmax)
         return Pipeline(self.extender.engine, speech.fs, self.fs, controls).run(speech.blocks())
+
+    @torch.inference_mode()
+    def _guided(
+        self, mel: np.ndarray, states: np.ndarray, hints: torch.Tensor | None
+    ) -> np.ndarray:
+        """Return the guided step's log-mels of `states` (frames,), or `mel` if there is none."""
+        if self.network.guided_mel is None or hints is None:
+            return mel
+        labels = torch.tensor(states, dtype=torch.long, device=hints.device)
+        return self._unnormalised(self.network.guided_mel(labels, hints))
+
+    def _unnormalised(self, mel: torch.Tensor) -> np.ndarray:
+        return (mel * self.network.mel_scale + self.network.mel_mean).cpu().numpy()
 
     def _check_unit(self, prepared_emg: np.ndarray, name: str) -> None:
         """Refuse EMG whose level is far from that of the training data, as volts for microvolts."""

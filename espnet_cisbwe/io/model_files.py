@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 BUNDLED = Path(__file__).parents[1] / "pretrained"
 DEFAULT_MODEL = "cisbwe-48k"
+# This file of an experiment says which parts came from its starting model.
+TRANSFER_REPORT = "transfer.txt"
 # A small archive can unpack to any size, and its members are read into memory.
 _LARGEST_MEMBER_BYTES = 4 * 2**30
 

@@ -64,7 +64,11 @@ def _costs(predicted: Frames, target: Frames, take: int, phone_weight: float) ->
 def pair_frames(predicted: Frames, target: Frames, silent: Tensor, phone_weight: float) -> Tensor:
     """Choose the predicted frame to compare with each target frame.
 
-    The arguments are those of `aligned_loss`.
+    Args:
+        predicted: The network's output.
+        target: The frames of the voiced takes.
+        silent: Nonzero for each take that must be warped, (batch,).
+        phone_weight: As for `aligned_loss`.
 
     Returns:
         Indices of predicted frames, (batch, target frames).
@@ -85,7 +89,7 @@ def pair_frames(predicted: Frames, target: Frames, silent: Tensor, phone_weight:
 
 
 def aligned_loss(
-    predicted: Frames, target: Frames, silent: Tensor, phone_weight: float
+    predicted: Frames, target: Frames, pairs: Tensor, phone_weight: float
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """Compute the mean loss of a target frame: its mel distance, plus a phone term.
 
@@ -94,13 +98,12 @@ def aligned_loss(
     Args:
         predicted: The network's output.
         target: The frames of the voiced takes.
-        silent: Nonzero for each take that must be warped, (batch,).
+        pairs: What `pair_frames` chose, (batch, target frames).
         phone_weight: The weight of the phones' cross-entropy beside the Euclidean mel distance.
 
     Returns:
         The loss, and statistics for the training log.
     """
-    pairs = pair_frames(predicted, target, silent, phone_weight)
     is_target = torch.arange(pairs.shape[1], device=pairs.device) < target.lengths[:, None]
     # These index the predicted frames of the whole batch, laid end to end.
     take_starts = torch.arange(len(pairs), device=pairs.device)[:, None] * predicted.mel.shape[1]

@@ -8,7 +8,7 @@ from espnet2.train.abs_espnet_model import AbsESPnetModel
 from torch import Tensor
 from torch.nn import functional as F
 
-from espnet_cisbwe.ssi.aligned_loss import Frames, aligned_loss
+from espnet_cisbwe.ssi.aligned_loss import Frames, aligned_loss, pair_frames
 from espnet_cisbwe.ssi.network import Outputs, SilentSpeechNetwork
 from espnet_cisbwe.ssi.phones import CTC_BLANK
 
@@ -75,12 +75,19 @@ class SSIModel(AbsESPnetModel):
         self, outputs: Outputs, frames: Tensor, batch: Mapping[str, Tensor]
     ) -> tuple[Tensor, dict[str, Tensor]]:
         target_mel = (batch["mel"] - self.network.mel_mean) / self.network.mel_scale
-        loss, stats = aligned_loss(
-            predicted=Frames(outputs.mel, outputs.phones, frames),
-            target=Frames(target_mel, batch["phones"], batch["mel_lengths"]),
-            silent=batch["silent"][:, 0],
-            phone_weight=self.phone_weight,
-        )
+        predicted = Frames(outputs.mel, outputs.phones, frames)
+        target = Frames(target_mel, batch["phones"], batch["mel_lengths"])
+        pairs = pair_frames(predicted, target, batch["silent"][:, 0], self.phone_weight)
+        loss, stats = aligned_loss(predicted, target, pairs, self.phone_weight)
+        if self.network.guided_mel is not None:
+            # The guided step works in the target's timing, and does not train the encoders.
+            takes = torch.arange(len(pairs), device=pairs.device)[:, None]
+            encoded = outputs.encoded.detach()[takes, pairs]
+            guided = self.network.guided_mel.loss(
+                batch["phones"], encoded, target_mel, target.lengths
+            )
+            loss = loss + guided
+            stats["guided_mel"] = guided.detach()
         if outputs.units is not None:
             # The preprocessor put a blank before each transcript.
             units = batch["units"][:, 1:]

@@ -9,9 +9,11 @@ from torch.nn.utils.rnn import pad_sequence
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
+from espnet_cisbwe.registry import call_with_conf
 from espnet_cisbwe.ssi.augmentation import seen_side
 from espnet_cisbwe.ssi.emg import SAMPLES_PER_FRAME
 from espnet_cisbwe.ssi.encoders import ENCODERS, Encoder
+from espnet_cisbwe.ssi.guided_mel import GuidedMel
 from espnet_cisbwe.ssi.streams import Preparation
 
 # EMG is limited softly to this many standard deviations, so that a knock on an electrode
@@ -31,11 +33,13 @@ class Outputs(NamedTuple):
         mel: Normalised log-mels, (batch, frames, n_mels).
         phones: Log-probabilities of the phones, (batch, frames, phones).
         units: Log-probabilities of the text units for CTC, (batch, frames, units).
+        encoded: The sum of the encoders' vectors, which the heads read, (batch, frames, width).
     """
 
     mel: Tensor
     phones: Tensor | None
     units: Tensor | None
+    encoded: Tensor
 
 
 class SilentSpeechNetwork(nn.Module):
@@ -48,6 +52,7 @@ class SilentSpeechNetwork(nn.Module):
         config: The training config, which names the encoders and lists the phones or units.
 
     Attributes:
+        guided_mel: The step that makes sharper mels once the words are read, or None.
         emg_scale: Each EMG channel's usual standard deviation, (channels,).
         mel_mean: The mean of each mel band, (n_mels,).
         mel_scale: One standard deviation for all the mel bands.
@@ -75,6 +80,17 @@ class SilentSpeechNetwork(nn.Module):
         self.mel_head = nn.Linear(width, n_mels)
         self.phone_head = _build_head(width, config.get("phones"))
         self.unit_head = _build_head(width, config.get("units"))
+        self.guided_mel: GuidedMel | None = None
+        # A model with no labels for its frames has nothing to be guided by.
+        if config.get("guided_mel") and config.get("phones"):
+            self.guided_mel = call_with_conf(
+                GuidedMel,
+                "guided_mel_conf",
+                self.preparation.mel,
+                len(config["phones"]),
+                width,
+                **(config.get("guided_mel_conf") or {}),
+            )
 
         channels = self.preparation.emg.channels if "emg" in self.preparation.streams else 0
         self.register_buffer("emg_scale", torch.ones(channels))
@@ -109,6 +125,7 @@ class SilentSpeechNetwork(nn.Module):
             mel=self.mel_head(hidden).float(),
             phones=_classify(self.phone_head, hidden),
             units=_classify(self.unit_head, hidden),
+            encoded=hidden.float(),
         )
 
     def _encode_one_by_one(

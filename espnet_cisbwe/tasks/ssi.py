@@ -1,17 +1,19 @@
 """Silent speech as an ESPnet task."""
 
 import argparse
+import logging
 from pathlib import Path
 
 import torch
 import yaml
 from espnet2.train.collate_fn import CommonCollateFn
 from espnet2.utils.nested_dict_action import NestedDictAction
-from espnet2.utils.types import str_or_none
+from espnet2.utils.types import str2bool, str_or_none
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
-from espnet_cisbwe.io.files import read_json
+from espnet_cisbwe.io.files import read_json, write_text
+from espnet_cisbwe.io.model_files import TRANSFER_REPORT
 from espnet_cisbwe.registry import call_with_conf
 from espnet_cisbwe.ssi.augmentation import Augmentation
 from espnet_cisbwe.ssi.emg import EmgPreparation
@@ -19,10 +21,12 @@ from espnet_cisbwe.ssi.encoders import ENCODERS
 from espnet_cisbwe.ssi.encoders.lips import LipBranchformer
 from espnet_cisbwe.ssi.espnet_model import SSIModel
 from espnet_cisbwe.ssi.examples import SSIPreprocessor
+from espnet_cisbwe.ssi.guided_mel import GuidedMel
 from espnet_cisbwe.ssi.mouth import VideoPreparation
 from espnet_cisbwe.ssi.network import SilentSpeechNetwork
 from espnet_cisbwe.ssi.phones import UNLABELLED
 from espnet_cisbwe.ssi.streams import with_earlier_crop
+from espnet_cisbwe.ssi.transfer import transfer
 from espnet_cisbwe.ssi.words.labelling import LabelSettings
 from espnet_cisbwe.tasks.common import Task, class_choices
 from espnet_cisbwe.tasks.resolving import fill_choice, fill_defaults
@@ -41,7 +45,7 @@ class SSITask(Task):
     """
 
     name = "ssi"
-    network_parts = ("emg_encoder", "video_encoder")
+    network_parts = ("emg_encoder", "video_encoder", "guided_mel")
     starting_files = ("init_model", "lip_checkpoint", "statistics")
     num_optimizers = 1
     trainer = GuardedTrainer
@@ -60,13 +64,15 @@ class SSITask(Task):
             "mel_conf": "The target spectrogram; HiFTNet's by default",
             "augmentation_conf": "Masking, speed, gain and flips in training",
             "label_conf": "units and states that label the frames; read by stage 4",
+            "guided_mel_conf": "Arguments of GuidedMel",
             "model_conf": "Arguments of SSIModel",
         }
         for name, meaning in sections.items():
             add(f"--{name}", action=NestedDictAction, default={}, help=meaning)
         add("--video_alignment", default="after", help="Repeat frames before or after the encoder")
+        add("--guided_mel", type=str2bool, default=False, help="Make the mels from the words")
         add("--lip_checkpoint", type=str_or_none, help="Start the lip encoder from these weights")
-        add("--init_model", type=str_or_none, help="Start the whole network from this model")
+        add("--init_model", type=str_or_none, help="Start from the parts of this model that fit")
         add("--vocabulary_size", type=int, default=100, help="How many units a CTC head has")
         add("--statistics", type=str_or_none, help="The statistics.json of stage 4")
         add("--phones", nargs="*", default=[], help="Filled in from the statistics")
@@ -113,6 +119,8 @@ class SSITask(Task):
         fill_defaults(config, "augmentation_conf", Augmentation)
         fill_defaults(config, "label_conf", LabelSettings)
         fill_defaults(config, "model_conf", SSIModel)
+        if config.get("guided_mel"):
+            fill_defaults(config, "guided_mel_conf", GuidedMel)
 
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> SSIModel:
@@ -124,16 +132,18 @@ class SSITask(Task):
         args.words = statistics.get("words", args.words)
 
         network = SilentSpeechNetwork(vars(args))
-        if start:
-            start.load_into(network, "network.")
-        elif args.lip_checkpoint:
-            _load_lip_encoder(network, Path(args.lip_checkpoint))
-
-        # A starting model keeps its mel statistics, because its heads were trained with them.
-        buffers = ["emg_scale"] if start else ["emg_scale", "mel_mean", "mel_scale"]
-        for name in buffers:
+        for name in ("emg_scale", "mel_mean", "mel_scale"):
             if name in statistics:
                 network.get_buffer(name).copy_(torch.tensor(statistics[name]))
+        # A starting model's own lip encoder takes the place of the published one.
+        supplies_lips = start and start.config.get("video_encoder") == args.video_encoder
+        if args.lip_checkpoint and not supplies_lips:
+            _load_lip_encoder(network, Path(args.lip_checkpoint))
+        if start:
+            report = f"Starting from {start.weights}. {transfer(start, network, vars(args))}"
+            logging.info(report)
+            if args.output_dir:
+                write_text(Path(args.output_dir) / TRANSFER_REPORT, f"{report}\n")
         return call_with_conf(SSIModel, "model_conf", network, **args.model_conf)
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -61,6 +62,15 @@ def test_raw_files_give_what_stage_6_gave(folder, take, synthesizer):
     assert synthesizer(video=f"{take}.mp4").ndim == 1
     with pytest.raises(InputError, match="transposed"):
         synthesizer(emg=np.load(f"{take}.npy").T)
+
+
+def test_the_speech_is_made_from_the_words(take, synthesizer, monkeypatch):
+    free = synthesizer.transduce(f"{take}.npy")
+    silence = SimpleNamespace(states=0 * free.states, text="")
+    monkeypatch.setattr(type(synthesizer.decoder), "__call__", lambda *_: silence)
+    silenced = synthesizer.transduce(f"{take}.npy")
+    spoken = free.states > 0
+    assert silenced.mel[spoken].mean() < free.mel[spoken].mean() - 1
 
 
 def test_the_archive_reads_what_stage_6_read(folder, take, synthesizer):

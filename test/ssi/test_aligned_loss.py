@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from espnet_cisbwe.dsp.dtw import align
-from espnet_cisbwe.ssi.aligned_loss import Frames, aligned_loss
+from espnet_cisbwe.ssi.aligned_loss import Frames, aligned_loss, pair_frames
 
 
 def align_by_loop(cost):
@@ -45,7 +45,7 @@ def test_loss_and_gradient_equal_one_take_at_a_time():
         path = align_by_loop(cost.detach().numpy()) if silent[i] else range(t)
         total += cost[range(t), path].sum()
     expected = total / target.lengths.sum()
-    loss, _ = aligned_loss(predicted, target, silent, 0.5)
+    loss, _ = aligned_loss(predicted, target, pair_frames(predicted, target, silent, 0.5), 0.5)
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(
         torch.autograd.grad(loss, [mel, logits], retain_graph=True),

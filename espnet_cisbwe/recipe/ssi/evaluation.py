@@ -192,7 +192,7 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
         for record in records[:: math.ceil(len(records) / _MOST_TUNING_TAKES)]:
             take = load_file(self.run.stage(SSIDump).path(record))
             prepare = partial(_streams_during, take, synthesizer.network.preparation)
-            _, scores = synthesizer.predict(prepare, record.frames)
+            scores = synthesizer.predict(prepare, record.frames).scores
             assert scores is not None
             trials.append(Trial(words_of(record.text or ""), scores))
         print(f"reading {counted(len(trials), 'validation take')}", flush=True)

@@ -3,6 +3,9 @@
 from pathlib import Path
 
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.files import read_text
+from espnet_cisbwe.io.model_files import TRANSFER_REPORT
+from espnet_cisbwe.recipe.launching import Launcher
 from espnet_cisbwe.recipe.ssi.data import SSIFilter
 from espnet_cisbwe.recipe.ssi.statistics import SSIStatistics
 from espnet_cisbwe.recipe.training import Train
@@ -20,6 +23,13 @@ class SSITrain(Train):
                 f"the lip_checkpoint {checkpoint} does not exist; download a visual-only model "
                 'from zenodo.org/records/14645603 and pass --train_args "--lip_checkpoint FILE"'
             )
+
+    def execute(self, launcher: Launcher) -> None:
+        """Train, and then say which parts came from `--init_model`."""
+        super().execute(launcher)
+        report = self.folder / TRANSFER_REPORT
+        if self.run.config.get("init_model") and report.exists():
+            print(read_text(report).strip())
 
     def tables(self, set_name: str) -> dict[str, Path]:
         """Return the tables that the trainer reads for a set, by the names that it expects."""
