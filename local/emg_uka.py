@@ -37,6 +37,10 @@ from espnet_cisbwe.wording import sentence_key
 CHANNELS = 7
 AUDIO_FS = 16000
 ALIGNMENT_FRAMES_PER_SECOND = 100
+# The corpus's offsets begin 0.2 s after the marker that starts a recording, and a quick speaker
+# has begun by then. So we start this much earlier, which leaves out the thump of the marker.
+LEAD_SECONDS = 0.15
+EMG_FS = 600
 # Each session's speech is scaled to this level, which leaves room for its peaks.
 SPEECH_RMS = 0.05
 # A sound alignment hardly ever gives a phone twice running. In sessions 002-001 and 002-003,
@@ -51,7 +55,7 @@ class Clip:
     """One sentence as the corpus stores it. A silent clip has neither `speech` nor `phones`.
 
     Attributes:
-        emg: (samples, 6), at 600 Hz.
+        emg: (samples, 6), at `EMG_FS`.
         speech: (samples,), at `AUDIO_FS`.
     """
 
@@ -84,14 +88,17 @@ def require_file(folder: Path, prefix: str, key: str) -> Path:
     return path
 
 
-def read_alignment(path: Path) -> list[Interval]:
-    """Read lines that each hold a phone's first frame, its last frame and its label."""
+def read_alignment(path: Path, delay: float) -> list[Interval]:
+    """Read lines that each hold a phone's first frame, its last frame and its label.
+
+    The frames count from the corpus's offset, which lies `delay` seconds into our clip.
+    """
     intervals = []
     for line in read_text(path).splitlines():
         if line.strip():
             first, last, phone = line.split()
-            start = int(first) / ALIGNMENT_FRAMES_PER_SECOND
-            end = (int(last) + 1) / ALIGNMENT_FRAMES_PER_SECOND
+            start = delay + int(first) / ALIGNMENT_FRAMES_PER_SECOND
+            end = delay + (int(last) + 1) / ALIGNMENT_FRAMES_PER_SECOND
             intervals.append((start, end, phone))
     return intervals
 
@@ -99,6 +106,11 @@ def read_alignment(path: Path) -> list[Interval]:
 def read_clip(root: Path, key: str, silent: bool) -> Clip:
     """Read a clip, and cut its EMG and its audio to the span that the two share."""
     audio_span, emg_span = np.loadtxt(require_file(root / "offset", "offset", key), int)
+    lead = min(LEAD_SECONDS, emg_span[0] / EMG_FS)
+    if not silent:
+        lead = min(lead, audio_span[0] / AUDIO_FS)
+    audio_span[0] -= round(lead * AUDIO_FS)
+    emg_span[0] -= round(lead * EMG_FS)
     samples = np.fromfile(require_file(root / "emg", "e07", key), "<i2")
     if len(samples) % CHANNELS:
         raise InputError(f"{key}: its EMG file is truncated")
@@ -111,7 +123,7 @@ def read_clip(root: Path, key: str, silent: bool) -> Clip:
     speech = np.concatenate(list(audio.blocks()))[:, 0]  # The other channel holds markers.
     speech = resample(speech, audio.fs, AUDIO_FS)[slice(*audio_span)]
     alignment = find_file(root / "Alignments", "phones", key)
-    return Clip(key, text, emg, speech, read_alignment(alignment) if alignment else [])
+    return Clip(key, text, emg, speech, read_alignment(alignment, lead) if alignment else [])
 
 
 def read_sessions(root: Path, speaker: str) -> tuple[list[list[Clip]], list[str]]:

@@ -93,8 +93,9 @@ def format_ctm(words: Mapping[str, Sequence[Interval]]) -> str:
 
 def write_phones(path: Path, intervals: Sequence[Interval]) -> None:
     """Write intervals, which must be in order, as a TextGrid with one tier named phones."""
+    start, _, _ = intervals[0]
     _, end, _ = intervals[-1]
     grid = textgrid.Textgrid()
-    grid.addTier(textgrid.IntervalTier("phones", intervals, minT=0, maxT=end))
+    grid.addTier(textgrid.IntervalTier("phones", intervals, minT=start, maxT=end))
     with atomic_path(path) as partial:
         grid.save(str(partial), "short_textgrid", includeBlankSpaces=True)

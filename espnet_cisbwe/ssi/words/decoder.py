@@ -23,7 +23,7 @@ BIGRAM = "bigram"
 NO_MODEL = "none"
 _NEURAL = "neural"
 # Neighbouring frames say much the same, so their scores overstate the evidence several times.
-DEFAULT_WEIGHTS = Weights(language=6.0, word_penalty=0.0)
+DEFAULT_WEIGHTS = Weights(language=6.0, word_penalty=6.0)
 # A recording of over 17 s is cut at its clearest pauses, so that memory stays bounded.
 _LONGEST_PIECE_FRAMES = 1500
 _PAUSE_FRAMES = 25

@@ -95,12 +95,28 @@ def label_corpus(
 
     spans = {key: sentence.unit_spans for key, sentence in sentences.items()}
     unaligned = [key for key, one in sentences.items() if one.words and not one.unit_spans]
-    if unaligned:
+    late = [key for key, given in spans.items() if given and given[0].start > 0]
+    if unaligned or late:
         states = States(units, _ALIGNER_STATES[kind])
         aligner = Aligner([sentences[key] for key in training], lexicon, states)
         for key in unaligned:
             _, spans[key] = aligner(sentences[key])
+        for key in late:
+            _, found = aligner(sentences[key])
+            spans[key] = _with_opening(spans[key], found)
     return Labelling(kind, units, lexicon, spans, [key for key in unaligned if spans[key]])
+
+
+def _with_opening(given: Sequence[Span], found: Sequence[Span]) -> Sequence[Span]:
+    """Use the units that we found, until they fall in with a given alignment that begins late.
+
+    If the speech began before that alignment did, its first units are squeezed, and are wrong too.
+    """
+    places = {(span.name, span.start): place for place, span in enumerate(found)}
+    for place, span in enumerate(given):
+        if (span.name, span.start) in places:
+            return [*found[: places[span.name, span.start]], *given[place:]]
+    return given
 
 
 def _kind_without_phones(counts: Counter[str]) -> str:

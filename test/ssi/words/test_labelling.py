@@ -86,6 +86,17 @@ def test_aligned_phones_teach_the_lexicon_and_align_the_rest(corpus, hidden):
     assert labelling.aligned == ["known"] and not labelling.spans["unknown"]
 
 
+def test_an_alignment_that_begins_late_gets_its_opening(corpus):
+    whole = corpus["0"]
+    _, first, second, *rest = whole.unit_spans
+    # The first phone was over before the alignment began, and has been squeezed into the second.
+    squeezed = first._replace(start=second.start, stop=second.start + 3)
+    late = replace(whole, unit_spans=[squeezed, second._replace(start=squeezed.stop), *rest])
+    labelling = label_corpus("auto", corpus | {"0": late}, {}, PHONES, Lexicon(WORDS))
+    assert agreement(labelling, {"0": whole}, "unit_spans") > 0.97
+    assert labelling.spans["0"][-4:] == rest[-4:]
+
+
 def test_many_rare_words_are_spelt(corpus):
     few = without(dict(list(corpus.items())[:3]), "unit_spans")
     assert label_corpus("auto", few, {}, PHONES, None).kind == "letters"
@@ -100,6 +111,8 @@ def test_units_are_cut_into_equal_states():
 
 def test_words_come_from_textgrids_and_tables(tmp_path):
     path = tmp_path / "a"
+    write_phones(path, [(0.5, 1, "a")])
+    assert read_phones(path) == [(0.5, 1, "a")]
     write_phones(path, [(0, 1, "hola")])
     assert read_word_tier(path) == []
     path.write_text(path.read_text().replace('"phones"', '"Palabras"'))
