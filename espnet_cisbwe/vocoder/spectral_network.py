@@ -14,7 +14,6 @@ source-filter vocoder, and its network only has to improve on that. Speech is ma
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -118,6 +117,8 @@ class SpectralNetwork(VocoderNetwork):
         super().__init__()
         if subframes < 1 or mel.hop % subframes:
             raise ValueError(f"subframes={subframes} must divide the mel's hop of {mel.hop}")
+        if not mel.filters.any(1).all():
+            raise ValueError(f"an FFT of {mel.n_fft} has too few bins for {mel.n_mels} mels")
         self.mel = mel
         self.subframes = subframes
         self.corrections = corrections
@@ -131,6 +132,8 @@ class SpectralNetwork(VocoderNetwork):
         shaping_hop = mel.hop // subframes
         self.shaping = Framing(_HOPS_A_SHAPING_WINDOW * shaping_hop, shaping_hop)
         self.bands = widening_bands(mel.fs, self.shaping.size, bands)
+        if not self.bands.triangles.any(1).all():
+            raise ValueError("the shaping frames are too short; lower bands or subframes")
         self.analysis = MelAnalysis(mel)
         self._register_constants(bands)
 
@@ -143,7 +146,7 @@ class SpectralNetwork(VocoderNetwork):
         mel = self.mel
         # The mean magnitude of a bin of unit white noise, whose distribution is Rayleigh's.
         white_bin = (math.pi / 4 * self.analysis.framing.window.square().sum()).sqrt()
-        band_widths = torch.tensor(np.maximum(mel.filters.sum(1), 1e-9))
+        band_widths = self.analysis.filters.sum(0)
         in_shaping = bands_at(mel.fs, self.shaping.size, mel.centres)
         in_analysis = bands_at(mel.fs, mel.n_fft, mel.centres)
         fade = (1 - (in_analysis.frequencies - mel.fmax) / _FADE_HZ).clamp(0, 1)

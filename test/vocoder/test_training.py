@@ -176,6 +176,7 @@ def test_a_published_checkpoint_is_fine_tuned_from_where_it_was(recording, tmp_p
         ("mini", "--losses mell=1", "mell"),
         ("mini", "--mel_conf fs=8000", "at most 4000 Hz"),
         ("mini", "--mel_conf hop=275", "must divide"),
+        ("mini", "--generator_conf subframes=8", "frames are too short"),
         ("hiftnet_narrow", "--mel_conf hop=200", "multiply to the mel's hop"),
         ("mini", "--init_model bundled", "for bwe, not for vocoder"),
     ],
