@@ -65,7 +65,7 @@ def _build_optimiser(config: Config, key: str, part: torch.nn.Module) -> torch.o
 class GANTask(Task):
     """A task whose model has a `generator` and an `adversary`, with an optimiser for each."""
 
-    network_parts = ("generator",)
+    network_parts: tuple[str, ...] = ("generator",)
     num_optimizers = 2
     trainer = GuardedGANTrainer
 

@@ -28,6 +28,8 @@ class Perturbation:
         frames: The standard deviation of a blur along time, in frames.
         bands: That of a blur along frequency, in bands.
         error: The standard deviation of a smooth random error, in natural logarithms.
+        jitter: That of an error which differs from value to value. Without it, a vocoder would
+            learn to undo the blur exactly, and so magnify the fine errors of real predictions.
         shrinkage: The share by which the frames are drawn towards their mean.
     """
 
@@ -35,6 +37,7 @@ class Perturbation:
     frames: float = 2.0
     bands: float = 2.2
     error: float = 0.3
+    jitter: float = 0.06
     shrinkage: float = 0.12
 
     def __post_init__(self) -> None:
@@ -48,4 +51,5 @@ class Perturbation:
         mel = blur(mel, frames, bands)
         mel = mel + rng.uniform(0, self.shrinkage) * (mel.mean(0) - mel)
         error = blur(rng.standard_normal(mel.shape, np.float32), _ERROR_FRAMES, _ERROR_BANDS)
-        return mel + rng.uniform(0, self.error) * error / error.std()
+        mel = mel + rng.uniform(0, self.error) * error / error.std()
+        return mel + rng.uniform(0, self.jitter) * rng.standard_normal(mel.shape, np.float32)
