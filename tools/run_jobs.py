@@ -51,7 +51,8 @@ def expand_jobs(words: list[str]) -> list[list[str]]:
 def start(log: Path, command: list[str], threads: int) -> subprocess.Popen:
     """Start a job that adds its output to `log`."""
     log.parent.mkdir(parents=True, exist_ok=True)
-    environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
+    # Numba would otherwise take every core, and raise torch's count of threads along with its own.
+    environment = os.environ | {"OMP_NUM_THREADS": str(threads), "NUMBA_NUM_THREADS": str(threads)}
     with log.open("a") as output:
         return subprocess.Popen(command, stdout=output, stderr=output, env=environment)
 

@@ -13,15 +13,13 @@ from espnet_cisbwe.command.grouping import make_groups
 from espnet_cisbwe.command.options import FileOptions
 from espnet_cisbwe.command.plan import plan_audio
 from espnet_cisbwe.dsp.resample import resample, resampled_length
-from espnet_cisbwe.inference.engine import available_threads
+from espnet_cisbwe.inference.engine import MOST_THREADS, available_threads
 from espnet_cisbwe.io.audio import Audio, open_audio
 from espnet_cisbwe.io.audio_output import write_blocks
 from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.model_files import ModelFiles
 from espnet_cisbwe.io.provenance import SYNTHETIC_BAND, output_mark
 
-# An exported graph is too small to keep more threads than this busy.
-_MOST_THREADS_PER_FILE = 4
 # torch uses all the cores by itself, so a second worker only overlaps the reading and writing.
 _TORCH_WORKERS = 2
 # With speech less than this many dB above the noise, the summary suggests denoising.
@@ -38,7 +36,7 @@ def extension_batch(
     # Whole files side by side use the cores better than threads within one file do.
     cores = available_threads()
     workers = min(cores if model.graph else _TORCH_WORKERS, len(plan.conversions))
-    threads = max(1, min(cores // workers, _MOST_THREADS_PER_FILE))
+    threads = max(1, min(cores // workers, MOST_THREADS))
     extender = ConfiguredExtender(model, settings, device, threads)
     mark = output_mark(SYNTHETIC_BAND, model, asdict(settings) | {"fs": extender.fs})
     converter = _Converter(extender, plan.conversions, options, settings, mark)

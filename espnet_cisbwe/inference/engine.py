@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from espnet_cisbwe.dsp.bandwidth import FULL_BAND_HZ, FULL_SHARE
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.controls import Controls
 
@@ -16,10 +17,12 @@ from espnet_cisbwe.inference.controls import Controls
 METADATA_KEY = "espnet_cisbwe"
 # A model that runs at any rate does a third of the work for an output at this rate or below.
 WIDEBAND_FS = 16000
-
 # The graphs are too small to keep more threads than this busy.
-_MOST_THREADS = 4
+MOST_THREADS = 4
+
 _ERRORS_ONLY = 3
+# A measured cut-off may be this much above the true one.
+_MEASUREMENT_ERROR = 1.03
 # A causal graph is fastest while its activations fit in the cache. Any other must compute
 # its context again for each chunk, and so does best with long ones.
 _CAUSAL_CHUNK_SECONDS = 3.0
@@ -45,6 +48,14 @@ class ModelFacts:
     causal: bool
     cutoffs: tuple[float, float]
     follows: bool = False
+
+    def full_band(self, output_fs: int) -> float:
+        """Return the cut-off in Hz from which nothing is added, for output at this rate."""
+        # Two thirds of a model's band is whole enough, if the model never learnt to add to that.
+        beyond_the_model = max(_MEASUREMENT_ERROR * self.cutoffs[1], self.fs / 3)
+        if self.follows:
+            beyond_the_model = FULL_BAND_HZ
+        return min(beyond_the_model, FULL_SHARE * output_fs / 2)
 
 
 class Stepped(NamedTuple):
@@ -106,7 +117,7 @@ class OnnxEngine(Engine):
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or min(available_threads(), _MOST_THREADS)
+        options.intra_op_num_threads = threads or min(available_threads(), MOST_THREADS)
         options.log_severity_level = _ERRORS_ONLY
         # Between runs, spinning threads would take the cores from reading and resampling.
         options.add_session_config_entry("session.force_spinning_stop", "1")

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 
 from espnet_cisbwe.bwe.generators import CausalGenerator, Generator
-from espnet_cisbwe.dsp.bandwidth import FULL_BAND_HZ, FULL_SHARE
 from espnet_cisbwe.dsp.resample import PASSBAND
 from espnet_cisbwe.errors import InputError, import_extra
 from espnet_cisbwe.inference.controls import FOLLOW
@@ -95,7 +94,7 @@ def _default_settings(facts: ModelFacts, input_fs: int) -> dict[str, np.ndarray]
         settings = {
             "cutoff": FOLLOW,
             "highest_cutoff": highest_cutoff,
-            "full_band": min(FULL_BAND_HZ, FULL_SHARE * facts.fs / 2),
+            "full_band": facts.full_band(facts.fs),
             "denoise": 0.0,
             "strength": 1.0,
         }

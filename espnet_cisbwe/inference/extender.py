@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from espnet_cisbwe.dsp.bandwidth import FULL_BAND_HZ, FULL_SHARE, LOWEST_CUTOFF, find_cutoffs
+from espnet_cisbwe.dsp.bandwidth import LOWEST_CUTOFF, find_cutoffs
 from espnet_cisbwe.dsp.resample import PASSBAND, resampled_length
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.controls import FOLLOW, Controls
@@ -22,8 +22,6 @@ GREATEST_STRENGTH = 4
 
 # A model takes cut-offs from this share of the lowest to this of the highest that it learnt.
 _CUTOFF_TOLERANCE = (0.75, 1.25)
-# A measured cut-off may be this much above the true one.
-_MEASUREMENT_ERROR = 1.03
 
 
 class BandwidthExtender:
@@ -188,7 +186,7 @@ class BandwidthExtender:
         denoise = self.denoise if denoise is None else denoise
         strength = self.strength if strength is None else strength
         self._check_options(denoise, strength)
-        full_band = self._full_band()
+        full_band = self.engine.facts.full_band(self.fs)
         self._check_cutoffs(cutoffs[(cutoffs != FOLLOW) & (cutoffs < full_band)], name)
         if not denoise:
             cutoffs = np.where(cutoffs < full_band, cutoffs, np.nan)
@@ -203,15 +201,6 @@ class BandwidthExtender:
             denoise=for_each_channel(denoise),
             strength=for_each_channel(strength),
         )
-
-    def _full_band(self) -> float:
-        """Return the cut-off in Hz from which this extender adds nothing."""
-        facts = self.engine.facts
-        # Two thirds of a model's band is whole enough, if the model never learnt to add to that.
-        beyond_the_model = max(_MEASUREMENT_ERROR * facts.cutoffs[1], facts.fs / 3)
-        if facts.follows:
-            beyond_the_model = FULL_BAND_HZ
-        return min(beyond_the_model, FULL_SHARE * self.fs / 2)
 
     def _check_cutoffs(self, cutoffs: np.ndarray, name: str) -> None:
         lowest, highest = self.engine.facts.cutoffs
