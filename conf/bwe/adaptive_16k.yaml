@@ -7,7 +7,7 @@ degradation_conf:
   cutoffs: [900, 6500]
   common_rates: [4000, 8000]
   common: 0.6
-  telephone: 0.12
+  telephone: 0.25
   gentle: 0.05
 eval_degradation: random_channel
 eval_degradation_conf: {cutoffs: [1900, 3900], common_rates: [4000, 8000], common: 1.0}

@@ -4,8 +4,8 @@ losses: # High up, where the ear resolves no harmonics, accuracy counts for more
   envelope: {3000: 1.0, 5000: 1.5}
   transients: 0.5
   loudness: 4.0
-  harmonics: {3500: 2.0, 5500: 6.0}
-  overshoot: 1.0
+  harmonics: {400: 12.0, 500: 2.0, 3500: 2.0, 5500: 6.0}
+  overshoot: {400: 4.0, 500: 1.0} # A bass that is too loud booms.
 critics:
   - {name: frames, weight: 0.15, matching: 2}
   - {name: patches, weight: 0.25, matching: 2}

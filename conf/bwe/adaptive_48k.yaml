@@ -15,8 +15,8 @@ losses:
   envelope: {3000: 1.0, 5000: 1.5}
   transients: 0.5
   loudness: 4.0
-  harmonics: {3500: 2.0, 5500: 6.0}
-  overshoot: {3500: 1.0, 4500: 2.5, 8000: 2.5, 12000: 1.5}
+  harmonics: {400: 12.0, 500: 2.0, 3500: 2.0, 5500: 6.0}
+  overshoot: {400: 4.0, 500: 1.0, 3500: 1.0, 4500: 2.5, 8000: 2.5, 12000: 1.5}
 
 optim_conf: {lr: 1.0e-3}
 scheduler_conf: {T_max: 8, eta_min: 1.0e-4}

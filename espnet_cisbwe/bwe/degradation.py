@@ -12,17 +12,18 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.registry import Registry
 
 TELEPHONE_FS = 8000
-TELEPHONE_BAND = (300.0, 3400.0)
+TELEPHONE_CUTOFF = 3400.0
+# The standard puts a line's lower edge at 300 Hz, but handsets and networks differ.
+_TELEPHONE_LOW_EDGES = (200, 380)
 
 # A filter of order n falls by 6n dB an octave.
 _TELEPHONE_ORDERS = (20, 60)
+_TELEPHONE_LOW_ORDERS = (2.5, 30)
 _STEEP_ORDERS = (12, 148)
 _GENTLE_ORDERS = (2, 12)
 # Higher up, a gentle slope cannot be told from a dull voice or microphone.
 _HIGHEST_GENTLE_CUTOFF = 6000
 _RESAMPLER_SHARE = 0.6
-_LOW_CUT_SHARE = 0.3
-_HIGHEST_LOW_CUT = 200
 # A cut-off stays below this share of the recording's own band, so that something is missing.
 _MOST_OF_THE_BAND = 0.8
 # At inference the cut-off is an estimate, so training states it with this much error.
@@ -76,7 +77,7 @@ class RandomChannel(Degradation):
     Args:
         cutoffs: The range from which cut-offs are drawn, evenly in octaves.
         common_rates: Sampling rates whose cut-offs are drawn `common` of the time.
-        telephone: How often the channel is a 300-3400 Hz band-pass and G.711.
+        telephone: How often the channel is a band-pass of about 300-3400 Hz and G.711.
         gentle: How often it muffles the speech, falling by only 12 to 72 dB an octave.
     """
 
@@ -103,7 +104,7 @@ class RandomChannel(Degradation):
     ) -> tuple[np.ndarray, float]:
         kind = rng.random()
         if kind < self.telephone and bandwidth > TELEPHONE_FS / 2:
-            return self._telephone(wave, rng), TELEPHONE_BAND[1]
+            return self._telephone(wave, rng), TELEPHONE_CUTOFF
         if kind > 1 - self.gentle:
             cutoff = self._draw_cutoff(min(bandwidth, _HIGHEST_GENTLE_CUTOFF), rng)
             narrow = self._filter(wave, cutoff, _GENTLE_ORDERS, rng)
@@ -126,12 +127,14 @@ class RandomChannel(Degradation):
     def _filter(
         self, wave: np.ndarray, cutoff: float, orders: tuple[int, int], rng: np.random.Generator
     ) -> np.ndarray:
-        low = rng.uniform(0, _HIGHEST_LOW_CUT) if rng.random() < _LOW_CUT_SHARE else 0
-        return band_pass(wave, self.fs, low, cutoff, _evenly_in_octaves(rng, *orders))
+        return band_pass(wave, self.fs, 0, cutoff, _evenly_in_octaves(rng, *orders))
 
     def _telephone(self, wave: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         line = resample(wave, self.fs, TELEPHONE_FS)
-        line = band_pass(line, TELEPHONE_FS, *TELEPHONE_BAND, rng.uniform(*_TELEPHONE_ORDERS))
+        order = rng.uniform(*_TELEPHONE_ORDERS)
+        low_edge = rng.uniform(*_TELEPHONE_LOW_EDGES)
+        low_order = _evenly_in_octaves(rng, *_TELEPHONE_LOW_ORDERS)
+        line = band_pass(line, TELEPHONE_FS, low_edge, TELEPHONE_CUTOFF, order, low_order)
         peak = rng.uniform(0.15, 0.9)
         gain = np.float32(peak / (np.abs(line).max() + 1e-3))
         law = str(rng.choice(["ULAW", "ALAW"]))

@@ -16,9 +16,6 @@ from espnet_cisbwe.layers.bands import low_pass
 from espnet_cisbwe.layers.precision import full_precision
 from espnet_cisbwe.metrics.signal import lsd
 
-# Below this share of the cut-off, a generator that keeps the band is not asked to change it.
-_KEPT_SHARE = 0.8
-
 
 @dataclass
 class _Step(Step):
@@ -83,10 +80,8 @@ class BWEModel(AdversarialModel[_Step]):
         if not self.training:
             return step
         with full_precision(narrow):
-            if self.generator.keeps_band:
-                # What the channel did below the cut-off is not this generator's to undo.
-                damage = low_pass(narrow - speech, _KEPT_SHARE * cutoff[:, 0], self.fs)
-                target.wave = speech + damage
+            # What the channel did to a band that the generator keeps is not for it to undo.
+            target.wave = speech + self.generator.kept_band(narrow - speech, cutoff[:, 0])
             if self.adversary.critics:
                 step.real = self._heard(target.wave, target)
                 step.fake = self._heard(prediction.wave, target)

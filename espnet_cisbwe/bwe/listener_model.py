@@ -97,8 +97,9 @@ class ListenerModel(AbsGANESPnetModel):
         """
         listener = self.generator.listener
         observed = ((cutoff - listener.lower_edges) / listener.widths).clamp(0, 1)
+        cost = logits.new_full((), _FALSE_ALARM_COST)
         errors = F.binary_cross_entropy_with_logits(
-            logits, observed, reduction="none", pos_weight=logits.new_tensor(_FALSE_ALARM_COST)
+            logits, observed, reduction="none", pos_weight=cost
         )
         # Where the channel passes more than the recording is known to hold, nobody can say.
         known = (listener.lower_edges < bandwidth) | (listener.lower_edges > cutoff)

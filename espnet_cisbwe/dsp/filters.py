@@ -5,7 +5,6 @@ import numpy as np
 # A wave is padded to a multiple of this, and then by as much again. That keeps the FFT's
 # size a quick one, and stops a filter's ringing from wrapping round.
 _PADDING_STEP = 4096
-_HIGH_PASS_ORDER = 6
 # Beyond this natural logarithm of attenuation, the exponential would overflow.
 _DEEPEST_STOP = 50
 
@@ -25,16 +24,19 @@ def _apply(wave: np.ndarray, gain: np.ndarray) -> np.ndarray:
     return np.fft.irfft(spectrum, size)[: len(wave)].astype("f4")
 
 
-def band_pass(wave: np.ndarray, fs: int, low: float, high: float, order: float) -> np.ndarray:
+def band_pass(
+    wave: np.ndarray, fs: int, low: float, high: float, order: float, low_order: float = 6
+) -> np.ndarray:
     """Filter `wave` (samples,) so that it is 6 dB down at `low` and at `high`, in Hz.
 
-    Above `high` it falls by 6 * `order` dB an octave.
+    It falls by 6 * `order` dB an octave above `high`, and by 6 * `low_order` below `low`.
     """
     frequencies = np.maximum(_frequencies(len(wave), fs), 1e-2)
     excess = np.minimum(order * np.log(frequencies / high), _DEEPEST_STOP)
     gain = 1 / (1 + np.exp(excess))
     if low:
-        gain = gain / (1 + (low / frequencies) ** _HIGH_PASS_ORDER)
+        shortfall = np.minimum(low_order * np.log(low / frequencies), _DEEPEST_STOP)
+        gain = gain / (1 + np.exp(shortfall))
     return _apply(wave, gain)
 
 

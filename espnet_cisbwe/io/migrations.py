@@ -160,6 +160,8 @@ def migrate(config: Config, source: object) -> Config:
         _bwe_from_format_1(config)
     if version < 2 and config["task"] == "ssi":
         _ssi_from_format_1(config)
+    if version < 3 and config["task"] == "bwe":
+        _fill_choice(config, "generator", {"cisbwe_adaptive": {"bass": False}})
     if version < 3 and config["task"] == "ssi":
         _ssi_from_format_2(config)
     config["format_version"] = FORMAT_VERSION

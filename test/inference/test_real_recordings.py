@@ -56,6 +56,18 @@ def test_a_phone_guest_is_extended_and_the_host_is_not(live, extender, real_spee
     assert band_db(guest, FS, *UPPER_BAND) == pytest.approx(true_level, abs=6)
 
 
+def test_a_change_of_band_in_mid_word_makes_no_click(extender, real_speech):
+    narrow = through_rate(real_speech, FS, 8000)
+    loudest = int(np.abs(real_speech).argmax())
+    fade = np.clip((np.arange(len(narrow)) - loudest) / 480, 0, 1).astype("f4")
+    for first, second in [(real_speech, narrow), (narrow, real_speech)]:
+        joined = first + fade * (second - first)
+        steps = np.abs(np.diff(extender(joined, FS) - joined, 4))
+        usual_steps = np.abs(np.diff(extender(narrow, FS) - narrow, 4))
+        around = slice(loudest - 2400, loudest + 9600)
+        assert 0 < steps[around].max() < 2 * usual_steps[around].max()
+
+
 def test_a_given_cutoff_overrides_the_listener(extender, speech):
     wave = through_rate(speech, 16000, 8000)
     assert np.array_equal(extender(wave, 16000, strength=0), resample(wave, 16000, FS))

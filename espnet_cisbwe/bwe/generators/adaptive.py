@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from espnet_cisbwe.bwe.generators.bass import Bass
 from espnet_cisbwe.bwe.generators.compact import CompactCISBWE
 from espnet_cisbwe.bwe.generators.listener import Listener
 from espnet_cisbwe.dsp.resample import PASSBAND
@@ -49,6 +50,7 @@ class AdaptiveCISBWE(CompactCISBWE):
     Args:
         listener_width: Channels in the listener.
         listener_blocks: Its number of ConformerNeXts.
+        bass: Also restore the band below 300 Hz, where a telephone has cut it off.
 
     The other arguments are those of `CompactCISBWE`.
     """
@@ -69,12 +71,14 @@ class AdaptiveCISBWE(CompactCISBWE):
         dropout: float = 0.0,
         listener_width: int = 128,
         listener_blocks: int = 2,
+        bass: bool = True,
     ) -> None:
         if fs % _FRAMES_A_SECOND or not 16000 <= fs <= 2 * self.top:
             raise ValueError(f"fs={fs} must be a multiple of 100 from 16000 to 48000")
         hop = fs // _FRAMES_A_SECOND
         super().__init__(fs, hop, _ENVELOPE_BANDS, width, blocks, heads, span, future, dropout)
         self.listener = Listener(fs, hop, listener_width, listener_blocks, heads, span)
+        self.bass = Bass(self.stft, 2 * width, future) if bass else None
         # Below the full rate, the added band ends as it would if it had been resampled.
         past_edge = self.bands.frequencies / (fs / 2) - PASSBAND
         roll_off = torch.erfc(past_edge / _ROLL_OFF_WIDTH) / 2
@@ -118,13 +122,27 @@ class AdaptiveCISBWE(CompactCISBWE):
             cutoff = torch.where(asked.cutoff > 0, asked.cutoff, found)
             speech_share = self.listener.bands.spread(hearing.speech.sigmoid())
             noise_share = 1 - speech_share
-            removed = spectra * (asked.denoise * noise_share)[:, :, None]
+            removed_share = asked.denoise * noise_share
             speech_power = (bin_power * speech_share * speech_share).sum(-1, keepdim=True)
             noise_power = (bin_power * noise_share * noise_share).sum(-1, keepdim=True)
             heard = torch.cat([cutoff, speech_power, noise_power], -1)
 
-        missing = self.missing_band(spectra - removed, cutoff, history)
+        missing = self.missing_band(spectra * (1 - removed_share)[:, :, None], cutoff, history)
         narrowness = ((1 - cutoff / asked.full_band) / _FADE_SHARE).clamp(0, 1)
         change = missing * (asked.strength * narrowness)[:, :, None]
-        change = change - history.delay("removed", removed, self.future)
+        change = change - self._noise(spectra, removed_share, history.of("removed"))
         return self.add_to_input(hops, change, history), heard
+
+    def _noise(self, spectra: Tensor, share: Tensor, history: History) -> Tensor:
+        """Return this share (batch, frames, bins) of the spectra, `future` frames late.
+
+        Each frame's share is blended with its neighbours'. One that flickers sounds rough,
+        and the next frame is known already, because the lattice waits for it.
+        """
+        shares = history.prepend("shares", share, self.future + 1)
+        frames = share.shape[1]
+        before = shares[:, :frames]
+        present = shares[:, 1 : frames + 1]
+        after = shares[:, 2 : frames + 2]
+        blended = (before + 2 * present + after) / 4
+        return history.delay("spectra", spectra, self.future) * blended[:, :, None]

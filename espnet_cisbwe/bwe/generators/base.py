@@ -31,18 +31,23 @@ class Generator(nn.Module, ABC):
         hop: Shifting the input by a multiple of this many samples shifts the output alike.
         look_ahead: How many samples of the future an output depends on, a multiple of
             `hop`. Unless the generator is causal, it sees no further into the past.
-        keeps_band: Whether the output equals the input below the cut-off.
         any_rate: Whether weights trained at one sampling rate also serve at another.
     """
 
     hop: int
     look_ahead: int
-    keeps_band = False
     any_rate = False
 
     @abstractmethod
     def forward(self, wave: Tensor, cutoff: Tensor) -> Prediction:
         """Extend `wave` (batch, samples), at the output rate, from `cutoff` (batch,) in Hz."""
+
+    def kept_band(self, wave: Tensor, cutoff: Tensor) -> Tensor:
+        """Return the part of `wave` (batch, samples) in the band that the generator leaves alone.
+
+        By default it may change everything. `cutoff` is (batch,), in Hz.
+        """
+        return torch.zeros_like(wave)
 
     def quantisable(self) -> list[nn.Module]:
         """Return the parts whose linear layers an int8 export may round. By default, none."""

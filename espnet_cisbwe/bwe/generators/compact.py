@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from espnet_cisbwe.bwe.generators.base import CausalGenerator
+from espnet_cisbwe.bwe.generators.bass import Bass, restored_bass
 from espnet_cisbwe.bwe.generators.excitation import (
     PitchComb,
     Whitener,
@@ -15,13 +16,15 @@ from espnet_cisbwe.bwe.generators.excitation import (
 )
 from espnet_cisbwe.bwe.generators.features import harmonic_ripple, observed_envelope
 from espnet_cisbwe.bwe.generators.lattice import ConformerNeXt, Embedding, LatticeBlock
-from espnet_cisbwe.layers.bands import widening_bands
+from espnet_cisbwe.layers.bands import low_pass, widening_bands
 from espnet_cisbwe.layers.history import History
 from espnet_cisbwe.layers.precision import full_precision
 from espnet_cisbwe.layers.stft import StreamingSTFT, power
 
 # Above this share of the cut-off, the input's filter has begun to bite.
 _TRUSTED_SHARE = 0.97
+# Below this share of the cut-off, training does not ask for any change to the input.
+_KEPT_SHARE = 0.8
 # Texture is set, and spectra are whitened, in bands wide enough to hold several harmonics.
 _TEXTURE_BANDS = 24
 # The input layers see the frame that is being predicted, its future, and two frames before it.
@@ -57,7 +60,6 @@ class CompactCISBWE(CausalGenerator):
             nothing that can be measured, but the weights of release 0.2.0 include it.
     """
 
-    keeps_band = True
     # The centre of the highest band in Hz, or None for half of the sampling rate.
     top: float | None = None
     make_window: Callable[[int], Tensor] = staticmethod(torch.hann_window)
@@ -78,6 +80,7 @@ class CompactCISBWE(CausalGenerator):
         super().__init__()
         if future < 1:
             raise ValueError(f"future={future} must be at least 1")
+        self.fs = fs
         self.hop = hop
         self.future = future
         self.look_ahead = (future + 1) * hop
@@ -100,9 +103,16 @@ class CompactCISBWE(CausalGenerator):
         self.magnitude_out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, bands))
         self.phase_out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * _TEXTURE_BANDS))
         self.formant_depth = nn.Linear(width, bands) if formants else None
+        self.bass: Bass | None = None
 
     def quantisable(self) -> list[nn.Module]:
         return [self.lattice]
+
+    def kept_band(self, wave: Tensor, cutoff: Tensor) -> Tensor:
+        kept = low_pass(wave, _KEPT_SHARE * cutoff, self.fs)
+        if self.bass is None:
+            return kept
+        return kept - restored_bass(wave, cutoff, self.fs)
 
     def step(self, wave: Tensor, cutoff: Tensor, history: History) -> Tensor:
         hops = wave.reshape(wave.shape[0], -1, self.hop)
@@ -140,7 +150,8 @@ class CompactCISBWE(CausalGenerator):
             whitened = spectra * (self.whitener(seen_power, observed) * observed)[:, :, None]
             lowest = self.comb.seen
             ripple = harmonic_ripple(power(whitened[..., :lowest]), observed[..., :lowest])
-            harmonics = self._harmonics(whitened, history.of("harmonics"))
+            rectified = self._rectified(whitened, history.of("harmonics"))
+            harmonics = rectified * self.whitener(power(rectified))[:, :, None]
 
         magnitude = self.magnitude_in(seen.features, history.of("magnitude_in"))
         magnitude = magnitude + self.cutoff_in(seen.coverage)
@@ -156,7 +167,11 @@ class CompactCISBWE(CausalGenerator):
 
             envelope = anchor + self._relative_envelope(magnitude.float(), phase.float(), history)
             gain = _amplitude_to_add(self.bands.spread(envelope).exp(), bin_power) * (1 - observed)
-            return self._texture(self.phase_out(phase.float()), harmonics, ripple, gain, history)
+            treble = self._texture(self.phase_out(phase.float()), harmonics, ripple, gain, history)
+            if self.bass is None:
+                return treble
+            both = torch.cat([magnitude, phase], -1).float()
+            return treble + self.bass(both, spectra, rectified, cutoff, history.of("bass"))
 
     def _relative_envelope(self, magnitude: Tensor, phase: Tensor, history: History) -> Tensor:
         """Return the log energy of each band over the anchor's, (batch, frames, bands)."""
@@ -166,11 +181,10 @@ class CompactCISBWE(CausalGenerator):
         depth = _DEEPEST_FORMANTS * self.formant_depth(phase).sigmoid()
         return envelope + depth * self.formants(envelope, history.of("formants"))
 
-    def _harmonics(self, whitened: Tensor, history: History) -> Tensor:
-        """Return white spectra of the rectified input, `future` frames late."""
+    def _rectified(self, whitened: Tensor, history: History) -> Tensor:
+        """Return the spectra of the rectified input, `future` frames late."""
         rectified = self.stft.inverse(whitened, history).abs()
         spectra = self.stft(rectified, history)
-        spectra = spectra * self.whitener(power(spectra))[:, :, None]
         # The trip through the waveform has already taken one frame.
         return history.delay("spectra", spectra, self.future - 1)
 
