@@ -16,7 +16,7 @@ from support import ROOT
 
 def configs(task):
     return pytest.mark.parametrize(
-        "path", sorted(ROOT.glob(f"conf/{task}/*.yaml")), ids=lambda p: p.stem
+        "path", sorted(ROOT.glob(f"conf/{task}/**/*.yaml")), ids=lambda p: p.stem
     )
 
 
