@@ -11,6 +11,7 @@ from espnet_cisbwe.bwe.generators import Generator, Prediction
 from espnet_cisbwe.bwe.losses import ReconstructionLoss, Target
 from espnet_cisbwe.critics.adversary import Adversary, Features
 from espnet_cisbwe.critics.base import REFERENCE_RMS
+from espnet_cisbwe.critics.recording import RecordedTurns, can_record
 from espnet_cisbwe.critics.turns import AdversarialModel, Batch, Stats, Step
 from espnet_cisbwe.layers.bands import low_pass
 from espnet_cisbwe.layers.precision import full_precision
@@ -30,6 +31,7 @@ class BWEModel(AdversarialModel[_Step]):
         critic_samples: If given, critics hear only the last so many samples of a crop.
         bfloat16: Run the networks in bfloat16, which is faster on hardware that has it.
         level_critics: Bring every utterance to one level before the critics hear it.
+        cuda_graphs: On a GPU, record a training step once and then replay it, which is faster.
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class BWEModel(AdversarialModel[_Step]):
         critic_samples: int | None = None,
         bfloat16: bool = False,
         level_critics: bool = False,
+        cuda_graphs: bool = False,
     ) -> None:
         super().__init__()
         self.fs = fs
@@ -50,6 +53,7 @@ class BWEModel(AdversarialModel[_Step]):
         self.critic_samples = critic_samples
         self.bfloat16 = bfloat16
         self.level_critics = level_critics
+        self._recorded = RecordedTurns(self) if cuda_graphs else None
 
     def forward(  # type: ignore[override]
         self,
@@ -64,6 +68,8 @@ class BWEModel(AdversarialModel[_Step]):
         """Take one turn. Waves are (batch, samples), and the other tensors (batch, 1)."""
         batch = (speech, narrow, cutoff, bandwidth, rms)
         with self._autocast(speech):
+            if self._recorded and self.training and can_record(speech):
+                return self._recorded.take_turn(batch, forward_generator)
             return self.take_turn(batch, forward_generator)
 
     def _autocast(self, like: Tensor) -> torch.autocast:

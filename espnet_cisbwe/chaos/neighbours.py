@@ -1,5 +1,8 @@
 """Exact nearest neighbours of delay vectors, found outside autograd."""
 
+import functools
+import logging
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -23,7 +26,9 @@ def nearest_neighbours(vectors: Tensor, theiler: int) -> Tensor:
     Returns:
         Indices, (segments, points), on the same device.
     """
-    if vectors.device.type != "cpu":
+    if vectors.is_cuda and vectors.dtype == torch.float32:
+        return _cuda_search(vectors.device)(vectors, theiler)
+    if not vectors.is_cpu:
         return search_on_device(vectors, theiler)
     coordinates = vectors.detach().transpose(1, 2).contiguous().numpy()
     # A tuple's length is part of its type, so the loop over it is unrolled.
@@ -34,6 +39,19 @@ def nearest_neighbours(vectors: Tensor, theiler: int) -> Tensor:
     with ThreadPoolExecutor(len(shares)) as pool:
         found = pool.map(lambda share: _search_by_lag(share, axes, theiler), shares)
         return torch.from_numpy(np.concatenate(list(found))).long()
+
+
+@functools.cache
+def _cuda_search(device: torch.device) -> Callable[[Tensor, int], Tensor]:
+    """Return the Triton kernel if it works here, which takes a recent GPU and a C compiler."""
+    try:
+        from espnet_cisbwe.chaos.neighbours_triton import search_with_triton
+
+        search_with_triton(torch.zeros(1, 2, 1, device=device), 0)
+    except Exception as error:  # Each missing part raises a different type.
+        logging.warning(f"Triton does not run here, so the Lyapunov critic is slower: {error}")
+        return search_on_device
+    return search_with_triton
 
 
 def search_on_device(vectors: Tensor, theiler: int) -> Tensor:

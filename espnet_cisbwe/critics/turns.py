@@ -83,11 +83,12 @@ class AdversarialModel(AbsGANESPnetModel, Generic[StepT]):
         else:
             step = self.generate(batch)
             self._first_turn = _FirstTurn(batch, generator_turn, step)
-        if generator_turn:
-            loss, stats = self._generator_turn(step)
-        else:
-            loss, stats = self._critic_turn(step)
+        loss, stats = self.turn_loss(step, generator_turn)
         return turn_result(loss, stats, len(batch[0]), generator_turn)
+
+    def turn_loss(self, step: StepT, generator_turn: bool) -> tuple[Tensor, Stats]:
+        """Return the generator's loss or the critics', and the figures to log."""
+        return self._generator_turn(step) if generator_turn else self._critic_turn(step)
 
     def collect_feats(self, **batch: Tensor) -> dict[str, Tensor]:
         return {}

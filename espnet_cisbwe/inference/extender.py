@@ -19,6 +19,7 @@ LOWEST_FS = 2000
 HIGHEST_FS = 384000
 MOST_CHANNELS = 64
 GREATEST_STRENGTH = 4
+PRECISIONS = ("float32", "bfloat16")
 
 # A model takes cut-offs from this share of the lowest to this of the highest that it learnt.
 _CUTOFF_TOLERANCE = (0.75, 1.25)
@@ -64,6 +65,7 @@ class BandwidthExtender:
         threads: int | None = None,
         denoise: bool | float = False,
         strength: float = 1.0,
+        precision: str | None = None,
     ) -> "BandwidthExtender":
         """Load a model.
 
@@ -76,21 +78,27 @@ class BandwidthExtender:
             denoise: True also removes noise and hum. A number from 0 to 1 removes that
                 share of their amplitude, so 0.9 leaves them 20 dB quieter.
             strength: A factor on the added band. 0.5 makes it 6 dB quieter, and 0 adds none.
+            precision: `float32` or `bfloat16`. By default, a GPU uses the one that the model
+                was trained in, and a CPU uses float32.
 
         Example:
             extender = BandwidthExtender.from_pretrained(fs=16000, denoise=True)
         """
+        if precision not in (None, *PRECISIONS):
+            raise InputError(f"precision is {precision!r}; choose from {', '.join(PRECISIONS)}")
         files = model if isinstance(model, ModelFiles) else find_model(model)
         wideband = fs is not None and LOWEST_FS <= fs <= WIDEBAND_FS
         engine: Engine
-        if files.graph and device == "cpu":
+        if files.graph and device == "cpu" and precision != "bfloat16":
             # Only a bundled model comes as both weights and graphs.
             graph = wideband_graph(files.graph) if files.weights and wideband else files.graph
             engine = OnnxEngine(graph, threads, files.weights)
         else:
-            from espnet_cisbwe.inference.torch_engine import TorchEngine, load_generator
+            from espnet_cisbwe.inference import torch_engine
 
-            engine = TorchEngine(*load_generator(files, wideband), device)
+            generator, facts = torch_engine.load_generator(files, wideband)
+            bfloat16 = torch_engine.uses_bfloat16(files, device, precision)
+            engine = torch_engine.TorchEngine(generator, facts, device, bfloat16)
         return cls(engine, fs, denoise, strength)
 
     def __call__(

@@ -64,10 +64,26 @@ def load_generator(files: ModelFiles, wideband: bool = False) -> tuple[Generator
     return generator.eval(), facts
 
 
-class TorchEngine(Engine):
-    """Runs the generator's own modules."""
+def uses_bfloat16(files: ModelFiles, device: str, precision: str | None) -> bool:
+    """Whether a model is to run in bfloat16. Unless asked, it does so on a GPU if it trained so."""
+    if precision is not None:
+        return precision == "bfloat16"
+    trained_so = bool((files.config.get("model_conf") or {}).get("bfloat16"))
+    on_cuda = torch_device(device).type == "cuda"
+    return trained_so and on_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
 
-    def __init__(self, generator: Generator, facts: ModelFacts, device: str = "cpu") -> None:
+
+class TorchEngine(Engine):
+    """Runs the generator's own modules.
+
+    Args:
+        bfloat16: Run the network in bfloat16. Transforms stay in float32.
+    """
+
+    def __init__(
+        self, generator: Generator, facts: ModelFacts, device: str = "cpu", bfloat16: bool = False
+    ) -> None:
+        self.bfloat16 = bfloat16
         self.device = torch_device(device)
         self.generator = generator.to(self.device)
         self.facts = facts
@@ -99,9 +115,7 @@ class TorchEngine(Engine):
             return Stepped(extended.cpu().numpy(), history.kept)
 
     def _precision(self) -> torch.autocast:
-        """Use bfloat16 for the network on a GPU that has it. Transforms stay in float32."""
-        reduced = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
-        return torch.autocast("cuda" if reduced else "cpu", torch.bfloat16, reduced)
+        return torch.autocast(self.device.type, torch.bfloat16, self.bfloat16)
 
     def _tensor(self, values: np.ndarray) -> torch.Tensor:
         return torch.tensor(values, device=self.device)

@@ -4,15 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.inference import CUTOFF_OF_4_KHZ
-from benchmarks.timing import ROOT, race, speech
+from benchmarks.timing import race, speech
 from espnet_cisbwe.chaos import lyapunov_exponents
 from espnet_cisbwe.dsp.dtw import align
-from espnet_cisbwe.dsp.resample import through_rate
 from espnet_cisbwe.ssi.aligned_loss import Frames, aligned_loss
 
 # A batch of the published config holds 16 crops of half a second.
@@ -27,17 +24,12 @@ _THEILER = 8
 _DISTANCE_FLOOR = 1e-4
 
 
-def _batch_of_speech() -> np.ndarray:
-    """Return as many samples of speech as fill one batch."""
-    return speech(_BATCH * _CROP_SAMPLES / _FS, _FS)
-
-
 def _lyapunov_by_distance_matrix(wave: Tensor, window: int) -> Tensor:
     """Compute Lyapunov exponents in the obvious way, from the distances of all pairs."""
     vectors = wave.unfold(1, window, window).flatten(0, 1).unfold(1, _DIMENSION, 1)
     now = vectors[:, :-_HORIZON]
     later = vectors[:, _HORIZON:]
-    time = torch.arange(now.shape[1])
+    time = torch.arange(now.shape[1], device=wave.device)
     too_close_in_time = (time - time[:, None]).abs() <= _THEILER
     nearest, index = torch.cdist(now, now).masked_fill(too_close_in_time, torch.inf).min(2)
     neighbours_later = later.gather(1, index[..., None].expand(-1, -1, _DIMENSION))
@@ -46,49 +38,31 @@ def _lyapunov_by_distance_matrix(wave: Tensor, window: int) -> Tensor:
     return growth.log().mean(1) / _HORIZON
 
 
-def lyapunov(scratch: Path) -> None:
-    """Time our Lyapunov features against the obvious way to compute them."""
-    wave = torch.tensor(_batch_of_speech()).view(_BATCH, _CROP_SAMPLES).requires_grad_()
+def lyapunov_contenders(device: str) -> tuple[Callable[[], None], Callable[[], None]]:
+    """Return our Lyapunov features of a batch, and the obvious way to them, with gradients."""
+    wave = torch.tensor(speech(_BATCH * _CROP_SAMPLES / _FS, _FS), device=device)
+    wave = wave.view(_BATCH, _CROP_SAMPLES).requires_grad_()
 
     def with_gradient(feature: Callable[[Tensor, int], Tensor]) -> None:
         torch.stack([feature(wave, window).sum() for window in _WINDOWS]).sum().backward()
 
     ours = partial(with_gradient, lyapunov_exponents)
-    theirs = partial(with_gradient, _lyapunov_by_distance_matrix)
+    return ours, partial(with_gradient, _lyapunov_by_distance_matrix)
+
+
+def lyapunov(scratch: Path) -> None:
+    """Time our Lyapunov features against the obvious way to compute them."""
+    ours, theirs = lyapunov_contenders("cpu")
     race({"Lyapunov features and gradient, 16 x 8000": ours, "distance matrix": theirs})
-
-
-def _step(config: str) -> Callable[[], None]:
-    """Return a function that takes the critics' turn and the generator's, as the trainer does."""
-    from espnet_cisbwe.tasks.bwe import BWETask
-
-    args = BWETask.get_parser().parse_args(["--config", str(ROOT / "conf/bwe" / config)])
-    model = BWETask.build_model(args)
-    optimisers = BWETask.build_optimizers(args, model)
-    wave = _batch_of_speech()
-    batch = {
-        "speech": torch.tensor(wave).view(_BATCH, _CROP_SAMPLES),
-        "narrow": torch.tensor(through_rate(wave, _FS, 4000)).view(_BATCH, _CROP_SAMPLES),
-        "cutoff": torch.full((_BATCH, 1), float(CUTOFF_OF_4_KHZ)),
-        "bandwidth": torch.full((_BATCH, 1), _FS / 2),
-        "rms": torch.full((_BATCH, 1), 0.05),
-    }
-
-    def step() -> None:
-        for generators_turn in (False, True):
-            turn = model(**batch, forward_generator=generators_turn)
-            turn["loss"].backward()
-            torch.nn.utils.clip_grad_norm_(model.parameters(), args.grad_clip)
-            optimisers[turn["optim_idx"]].step()
-            model.zero_grad()
-
-    return step
 
 
 def training_step(scratch: Path) -> None:
     """Time a step of the published model against one of AP-BWE, the model that it improves on."""
-    ours = _step("cisbwe_16k.yaml")
-    theirs = _step("ap_bwe_16k.yaml")
+    # Imported late: it brings in ESPnet's tasks.
+    from benchmarks.models import Training
+
+    ours = Training("bwe/cisbwe_16k").step
+    theirs = Training("bwe/ap_bwe_16k").step
     race({"published training step, batch 16": ours, "AP-BWE with its critics": theirs}, rounds=3)
 
 
