@@ -7,10 +7,11 @@ import numpy as np
 
 from espnet_cisbwe.bwe.data.codecs import through_libsndfile
 from espnet_cisbwe.dsp.filters import band_pass
-from espnet_cisbwe.dsp.resample import PASSBAND, fit_length, resample, through_rate
+from espnet_cisbwe.dsp.resample import PASSBAND, fit_length, leaky_resample, resample, through_rate
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.registry import Registry
 
+RESAMPLERS = ("soxr", "torchaudio")
 TELEPHONE_FS = 8000
 TELEPHONE_CUTOFF = 3400.0
 # The standard puts a line's lower edge at 300 Hz, but handsets and networks differ.
@@ -35,9 +36,11 @@ class Degradation(ABC):
 
     Attributes:
         cutoffs: The lowest and highest cut-off that it makes, in Hz.
+        leaky: Whether it comes back to the full rate through torchaudio's resampler.
     """
 
     cutoffs: tuple[float, float]
+    leaky = False
 
     @abstractmethod
     def __call__(
@@ -51,20 +54,32 @@ class Degradation(ABC):
 
 
 class FixedRate(Degradation):
-    """Resamples down to `input_fs` and back, as the published experiments do."""
+    """Resamples down to `input_fs` and back, as the published experiments do.
 
-    def __init__(self, fs: int, input_fs: int) -> None:
+    Args:
+        resampler: `soxr` leaves nothing above the cut-off. `torchaudio`, which the literature
+            uses, leaks well past it, and so makes the task easier.
+    """
+
+    def __init__(self, fs: int, input_fs: int, resampler: str = "soxr") -> None:
+        if resampler not in RESAMPLERS:
+            raise InputError(f"unknown resampler {resampler!r}; choose {' or '.join(RESAMPLERS)}")
         if not 0 < input_fs < fs:
             raise InputError(f"input_fs is {input_fs}, but must be below fs, {fs}")
         self.fs = fs
         self.input_fs = input_fs
+        self.leaky = resampler == "torchaudio"
+        # Both state soxr's cut-off, so that their levels are measured in the same octave.
         self.cutoff = PASSBAND * input_fs / 2
         self.cutoffs = (self.cutoff, self.cutoff)
 
     def __call__(
         self, wave: np.ndarray, bandwidth: float, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
-        return through_rate(wave, self.fs, self.input_fs), self.cutoff
+        if not self.leaky:
+            return through_rate(wave, self.fs, self.input_fs), self.cutoff
+        low = leaky_resample(wave, self.fs, self.input_fs)
+        return fit_length(leaky_resample(low, self.input_fs, self.fs), len(wave)), self.cutoff
 
 
 def _evenly_in_octaves(rng: np.random.Generator, lowest: float, highest: float) -> float:

@@ -98,7 +98,8 @@ class ConfiguredExtender:
         if audio.channels > 1 or audio.fs == self.fs != self._engine.facts.fs:
             return None
         controls = self._extender.controls(audio, self._cutoff)
-        if np.isnan(controls.cutoff).any():
+        # Only a Pipeline has the resampler that a leaky model needs.
+        if np.isnan(controls.cutoff).any() or self._engine.facts.leaky:
             return None
         return Prepared(audio, np.concatenate(list(audio.blocks())), controls)
 

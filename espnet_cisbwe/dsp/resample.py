@@ -12,6 +12,10 @@ from espnet_cisbwe.errors import InputError
 PASSBAND = 0.957
 _HALF_WIDTH = 92  # Samples of the lower rate; with the window below, it matches soxr.
 _KAISER_BETA = 13.0
+# torchaudio's default filter: a sinc of this many zero crossings a side, under a Hann window. It is
+# so short that it leaks well past the cut-off. We need its twin for streams and ONNX graphs.
+_LEAKY_CROSSINGS = 6
+_LEAKY_PASSBAND = 0.99
 # These two bound the memory of a live filter, and of one product with it.
 _MOST_TAPS = 5_000_000
 _OUTPUTS_AT_ONCE = 4096
@@ -38,8 +42,16 @@ def through_rate(wave: np.ndarray, fs: int, low_fs: float) -> np.ndarray:
     return fit_length(resample(resample(wave, fs, low_fs), low_fs, fs), len(wave))
 
 
-def polyphase_filter(fs: int, new_fs: int) -> tuple[np.ndarray, int]:
+def leaky_resample(wave: np.ndarray, fs: int, new_fs: int) -> np.ndarray:
+    """Resample `wave` (samples,) as `torchaudio.functional.resample` does by default."""
+    return LiveResampler(fs, new_fs, 1, leaky=True).push(wave[:, None], last=True)[:, 0]
+
+
+def polyphase_filter(fs: int, new_fs: int, leaky: bool = False) -> tuple[np.ndarray, int]:
     """Design a windowed-sinc filter for the ratio new_fs / fs = up / down.
+
+    Args:
+        leaky: Match torchaudio's filter instead of soxr's.
 
     Returns:
         The taps, (up, 2 * reach + 1), and `down`. Output n is row n % up applied to the
@@ -49,13 +61,19 @@ def polyphase_filter(fs: int, new_fs: int) -> tuple[np.ndarray, int]:
     up = new_fs // common
     down = fs // common
     scale = min(1.0, up / down)
-    reach = math.ceil(_HALF_WIDTH / scale)
+    band = scale * (_LEAKY_PASSBAND if leaky else PASSBAND)
+    reach = math.ceil(_LEAKY_CROSSINGS / band if leaky else _HALF_WIDTH / scale)
     if up * reach > _MOST_TAPS:
         raise InputError(f"{fs} and {new_fs} Hz share too few factors to be resampled live")
     fraction_of_a_sample = np.arange(up) * down % up / up
     offset = np.arange(-reach, reach + 1) - fraction_of_a_sample[:, None]
-    window = np.i0(_KAISER_BETA * np.sqrt(1 - (offset / (reach + 1)) ** 2)) / np.i0(_KAISER_BETA)
-    taps = PASSBAND * scale * np.sinc(PASSBAND * scale * offset) * window
+    if leaky:
+        position = np.clip(band * offset / _LEAKY_CROSSINGS, -1, 1)
+        window = np.cos(np.pi / 2 * position) ** 2
+    else:
+        position = offset / (reach + 1)
+        window = np.i0(_KAISER_BETA * np.sqrt(1 - position**2)) / np.i0(_KAISER_BETA)
+    taps = band * np.sinc(band * offset) * window
     return taps.astype("f4"), down
 
 
@@ -75,11 +93,11 @@ class RecordingResampler:
 class LiveResampler:
     """Does the same with a fixed filter, and holds back only `latency` seconds."""
 
-    def __init__(self, fs: int, new_fs: int, channels: int) -> None:
+    def __init__(self, fs: int, new_fs: int, channels: int, leaky: bool = False) -> None:
         self._taps = np.ones((1, 1), "f4")
         self._down = 1
         if fs != new_fs:
-            self._taps, self._down = polyphase_filter(fs, new_fs)
+            self._taps, self._down = polyphase_filter(fs, new_fs, leaky)
         self._reach = self._taps.shape[1] // 2
         self._pending = np.zeros((channels, self._reach), "f4")
         self.latency = self._reach / fs

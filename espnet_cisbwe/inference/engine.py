@@ -40,6 +40,8 @@ class ModelFacts:
         causal: Whether it carries its past as a state.
         cutoffs: The lowest and highest cut-off that it was trained on, in Hz.
         follows: Whether it finds the band by itself and can remove noise.
+        leaky: Whether it learnt from inputs that torchaudio's resampler had brought to `fs`.
+            It then relies on what that resampler lets through above the cut-off.
     """
 
     fs: int
@@ -48,6 +50,7 @@ class ModelFacts:
     causal: bool
     cutoffs: tuple[float, float]
     follows: bool = False
+    leaky: bool = False
 
     def full_band(self, output_fs: int) -> float:
         """Return the cut-off in Hz from which nothing is added, for output at this rate."""

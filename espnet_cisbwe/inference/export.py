@@ -51,7 +51,7 @@ def export_onnx(
     input_fs = input_fs or facts.fs
     if not 0 < input_fs <= facts.fs:
         raise InputError(f"input_fs is {input_fs}, but the model's own rate is {facts.fs}")
-    resampler = Resampler(input_fs, facts.fs)
+    resampler = Resampler(input_fs, facts.fs, facts.leaky)
     defaults = _default_settings(facts, input_fs)
 
     graph: nn.Module

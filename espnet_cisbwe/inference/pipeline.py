@@ -109,7 +109,11 @@ class Pipeline:
 
     def _between_resamplers(self, generator: Step, channels: int) -> Step:
         model_fs = self._engine.facts.fs
-        to_model = self._resampler(self._fs, model_fs, channels)
+        to_model: Step
+        if self._engine.facts.leaky:
+            to_model = LiveResampler(self._fs, model_fs, channels, leaky=True)
+        else:
+            to_model = self._resampler(self._fs, model_fs, channels)
         from_model = self._resampler(model_fs, self._output_fs, channels)
         if self._fs != self._output_fs or self._fs == model_fs:
             return Chain(to_model, generator, from_model)

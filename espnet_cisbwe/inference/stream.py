@@ -33,7 +33,7 @@ class Stream:
         self._is_flat = self._channels == 1
         facts = engine.facts
         self.latency = (
-            LiveResampler(fs, facts.fs, 1).latency
+            LiveResampler(fs, facts.fs, 1, facts.leaky).latency
             + (facts.hop + facts.look_ahead) / facts.fs
             + LiveResampler(facts.fs, output_fs, 1).latency
         )

@@ -53,13 +53,15 @@ def load_generator(files: ModelFiles, wideband: bool = False) -> tuple[Generator
         if not generator.has_learnt_to_extend:
             raise InputError(f"{files.weights} has learnt only to listen; train its lattice too")
         follows = generator.listener.has_learnt
+    degradation = build_degradation(config, train=True)
     facts = ModelFacts(
         fs=fs,
         hop=generator.hop,
         look_ahead=generator.look_ahead,
         causal=isinstance(generator, CausalGenerator),
-        cutoffs=build_degradation(config, train=True).cutoffs,
+        cutoffs=degradation.cutoffs,
         follows=follows,
+        leaky=degradation.leaky,
     )
     return generator.eval(), facts
 

@@ -70,6 +70,15 @@ _BWE_SECTIONS_1: dict[str, Config] = {
     "augmentation_conf": {"speed": 0.0, "equaliser_db": 0.0},
 }
 
+_DUAL_STREAM_2: Config = {"initial_deviation": None, "norm_eps": 1e-5}
+_GENERATORS_2: dict[str, Config] = {
+    "cisbwe": _DUAL_STREAM_2 | {"block": "conformernext", "lattice": True},
+    "cisbwe_adaptive": {"bass": False},
+    "ap_bwe": _DUAL_STREAM_2,
+}
+_DEGRADATIONS_2: dict[str, Config] = {"fixed_rate": {"resampler": "soxr"}}
+_CRITICS_2: dict[str, Config] = {"mpd": {"last_kernel": 2, "match_first_layer": True}}
+
 _ENCODERS_1: dict[str, Config] = {
     "emg_transformer": {
         "width": 768,
@@ -161,7 +170,7 @@ def migrate(config: Config, source: object) -> Config:
     if version < 2 and config["task"] == "ssi":
         _ssi_from_format_1(config)
     if version < 3 and config["task"] == "bwe":
-        _fill_choice(config, "generator", {"cisbwe_adaptive": {"bass": False}})
+        _bwe_from_format_2(config)
     if version < 3 and config["task"] == "ssi":
         _ssi_from_format_2(config)
     config["format_version"] = FORMAT_VERSION
@@ -195,6 +204,14 @@ def _bwe_from_format_1(config: Config) -> None:
         _fill(config, key, defaults)
     if config.get("losses"):
         config["losses"] = without_retired_losses(config["losses"])
+
+
+def _bwe_from_format_2(config: Config) -> None:
+    _fill_choice(config, "generator", _GENERATORS_2)
+    _fill_choice(config, "degradation", _DEGRADATIONS_2)
+    _fill_choice(config, "eval_degradation", _DEGRADATIONS_2)
+    for critic in config.get("critics") or []:
+        _fill(critic, "conf", _CRITICS_2.get(critic["name"].lower(), {}))
 
 
 def _ssi_from_format_1(config: Config) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io import ap_bwe
 from espnet_cisbwe.io.config import Config, parse_config, read_config
 from espnet_cisbwe.io.hub import hub_advice, hub_id
 from espnet_cisbwe.io.migrations import FORMAT_VERSION, migrate
@@ -59,16 +60,28 @@ class ModelFiles:
         else:
             state = read_tensors(weights)
         # The trainer's checkpoint.pth keeps the weights under "model", beside its own state.
-        state = state.get("model", state)
-        return {
-            name.removeprefix(prefix): tensor
-            for name, tensor in state.items()
-            if name.startswith(prefix)
-        }
+        return _under(prefix, state.get("model", state))
 
     def load_into(self, module: "nn.Module", prefix: str = "") -> None:
         """Load the tensors under `prefix` into `module`, which they must fit exactly."""
         load_strictly(module, self.state_dict(prefix), self.weights)
+
+
+class _APBWEFiles(ModelFiles):
+    """A generator that AP-BWE's authors released, presented as a model of ours."""
+
+    def state_dict(self, prefix: str = "") -> "dict[str, Tensor]":
+        weights = self.require_weights()
+        return _under(prefix, ap_bwe.translate_tensors(read_tensors(weights), weights))
+
+
+def _under(prefix: str, state: "dict[str, Tensor]") -> "dict[str, Tensor]":
+    """Return the tensors whose names begin with `prefix`, and remove it from their names."""
+    return {
+        name.removeprefix(prefix): tensor
+        for name, tensor in state.items()
+        if name.startswith(prefix)
+    }
 
 
 def read_tensors(path: Path, content: bytes | None = None) -> dict:
@@ -140,6 +153,11 @@ def _from_folder(folder: Path) -> ModelFiles:
     return ModelFiles(config, weights, graph)
 
 
+def _from_ap_bwe(path: Path) -> ModelFiles | None:
+    generator = ap_bwe.find_generator(path)
+    return _APBWEFiles(ap_bwe.translate_config(generator), generator) if generator else None
+
+
 def _from_hub(repository: str) -> ModelFiles:
     from huggingface_hub import snapshot_download
 
@@ -158,8 +176,9 @@ def find_model(name: str | Path | None = None, config: Path | None = None) -> Mo
     """Find a model's config and weights, downloading them if `name` is a Hugging Face id.
 
     Args:
-        name: A bundled model's name, a folder, a packed archive, a checkpoint, an ONNX export
-            or a Hugging Face id. None and `bundled` both mean the default model.
+        name: A bundled model's name, a folder, a packed archive, a checkpoint, an ONNX export,
+            a Hugging Face id, or one of AP-BWE's released generators. None and `bundled` both
+            mean the default model.
         config: A checkpoint's training config, if it is not the config.yaml beside it.
     """
     bundled = sorted(path.parent.name for path in BUNDLED.glob("*/config.yaml"))
@@ -170,7 +189,7 @@ def find_model(name: str | Path | None = None, config: Path | None = None) -> Mo
         return _from_hub(repository)
     path = BUNDLED / name if str(name) in bundled else Path(name)
     if path.is_dir():
-        return _from_folder(path)
+        return _from_ap_bwe(path) or _from_folder(path)
     if not path.exists():
         raise InputError(
             f"the model {name} does not exist{hub_advice(name)}; bundled: {', '.join(bundled)}"
@@ -180,4 +199,6 @@ def find_model(name: str | Path | None = None, config: Path | None = None) -> Mo
         return ModelFiles(parse_config(text, path), path)
     if path.suffix.lower() == ".onnx":
         return ModelFiles({"task": "bwe", "format_version": FORMAT_VERSION}, None, path)
-    return ModelFiles(read_config(config or path.parent / "config.yaml"), path)
+    if config:
+        return ModelFiles(read_config(config), path)
+    return _from_ap_bwe(path) or ModelFiles(read_config(path.parent / "config.yaml"), path)

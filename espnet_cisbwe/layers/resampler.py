@@ -17,9 +17,9 @@ class Resampler(nn.Module):
 
     kernel: Tensor
 
-    def __init__(self, fs: int, new_fs: int) -> None:
+    def __init__(self, fs: int, new_fs: int, leaky: bool = False) -> None:
         super().__init__()
-        taps, self.down = polyphase_filter(fs, new_fs)
+        taps, self.down = polyphase_filter(fs, new_fs, leaky)
         self.up = len(taps)
         self.reach = taps.shape[1] // 2
         if self.up > _MOST_PHASES:

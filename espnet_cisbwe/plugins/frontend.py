@@ -9,6 +9,7 @@ from espnet2.asr.frontend.abs_frontend import AbsFrontend
 from espnet2.asr.frontend.default import DefaultFrontend
 from torch import Tensor
 
+from espnet_cisbwe.bwe.data.examples import build_degradation
 from espnet_cisbwe.bwe.generators import GENERATORS
 from espnet_cisbwe.bwe.generators.adaptive import AdaptiveCISBWE
 from espnet_cisbwe.dsp.bandwidth import FULL_SHARE
@@ -79,7 +80,7 @@ class ExtendingFrontend(AbsFrontend):
             # The cut-off is given here, so the listener is never run and has no gradient.
             self.generator.listener.requires_grad_(False)
         self.reload_pretrained_parameters()
-        self.to_model = Resampler(self.fs, model_fs)
+        self.to_model = Resampler(self.fs, model_fs, self.extender.get("leaky", False))
         self.from_model = Resampler(model_fs, output_fs)
         self.features = DefaultFrontend(fs=output_fs, **(features_conf or {}))
 
@@ -144,6 +145,8 @@ def _describe(config: Config) -> Config:
     """Return the part of a model's config that rebuilds its generator, with every argument."""
     description = {key: config.get(key) for key in _DESCRIBING_KEYS}
     fill_choice(description, "generator", GENERATORS)
+    if config.get("leaky") or (config.get("degradation") and build_degradation(config, True).leaky):
+        description["leaky"] = True
     return description
 
 

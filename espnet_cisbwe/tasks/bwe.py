@@ -5,7 +5,7 @@ import logging
 
 from espnet2.train.collate_fn import CommonCollateFn
 from espnet2.utils.nested_dict_action import NestedDictAction
-from espnet2.utils.types import str_or_none
+from espnet2.utils.types import float_or_none, str_or_none
 
 from espnet_cisbwe.bwe.data.examples import DEFAULTS, EXAMPLE_NAMES, BWEPreprocessor
 from espnet_cisbwe.bwe.data.scenes import SceneOdds
@@ -45,6 +45,7 @@ class BWETask(GANTask):
         add("--fs", type=int, help="Sampling rate of the output")
         add("--segment_size", type=int, help="Samples in a training crop")
         add("--valid_segment_size", type=int, help="Samples in a validation crop")
+        add("--trim_silence_db", type=float_or_none, help="Skip ends this far under the peak")
         add("--noise_snrs", type=as_yaml, default=[], help="Mix in noise at these SNRs, in dB")
         add("--noise_dir", type=str_or_none, help="A folder of noise recordings")
         add("--room_dir", type=str_or_none, help="A folder of rooms' impulse responses")

@@ -12,6 +12,7 @@ from espnet_cisbwe.bwe.data.scenes import Scene, SceneOdds
 from espnet_cisbwe.bwe.degradation import DEGRADATIONS, Degradation
 from espnet_cisbwe.dsp.augmentation import Augmentation, example_rng
 from espnet_cisbwe.dsp.resample import PASSBAND, fit_length, resample
+from espnet_cisbwe.dsp.spectrum import frame_size
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.registry import call_with_conf
@@ -19,6 +20,8 @@ from espnet_cisbwe.registry import call_with_conf
 DEFAULTS: Config = {"fs": 16000, "segment_size": 8000, "valid_segment_size": 32000}
 # What an example holds. `quiet` and `cutoffs` are there only if the config has a scene.
 EXAMPLE_NAMES = ("speech", "narrow", "cutoff", "bandwidth", "rms", "quiet", "cutoffs")
+# Trimming leaves this much silence at each end, as AP-BWE's does.
+_KEPT_SILENCE_SECONDS = 0.1
 
 
 def _degradation_key(config: Config, train: bool) -> str:
@@ -87,6 +90,7 @@ class BWEPreprocessor:
         self.fs = config["fs"]
         self.train = train
         self.size = config["segment_size" if train else "valid_segment_size"]
+        self.trim_db = config.get("trim_silence_db") if train else None
         self.channel = Channel(config, train)
         self.scene = build_scene(config, train)
         conf = config.get("augmentation_conf") if train else None
@@ -129,6 +133,20 @@ class BWEPreprocessor:
                     f"{path} is at {file.samplerate} Hz, but the config has fs: {self.fs}; "
                     "run stage 2 with this config"
                 )
-            spare = max(0, file.frames - samples)
-            file.seek(int(rng.integers(spare + 1)) if self.train else spare // 2)
+            start, stop = self._span(file)
+            spare = max(0, stop - start - samples)
+            file.seek(start + (int(rng.integers(spare + 1)) if self.train else spare // 2))
             return file.read(samples, "float32", always_2d=True).mean(1)
+
+    def _span(self, file: soundfile.SoundFile) -> tuple[int, int]:
+        """Return the first sample that may be read for a crop, and the one after the last."""
+        if not self.trim_db:
+            return 0, file.frames
+        # This takes seconds to load, and the stages that only check a config do without it.
+        from librosa.effects import trim
+
+        wave = file.read(dtype="float32", always_2d=True).mean(1)
+        frame = frame_size(self.fs)
+        _, (start, stop) = trim(wave, top_db=self.trim_db, frame_length=frame, hop_length=frame)
+        kept = round(_KEPT_SILENCE_SECONDS * self.fs) + self.MARGIN
+        return max(0, int(start) - kept), min(file.frames, int(stop) + kept)

@@ -15,7 +15,7 @@ from espnet_cisbwe.layers.history import History
 from espnet_cisbwe.layers.linear import Linear
 
 # The paper gives no starting values for these two.
-_LAYER_SCALE = 0.25
+LAYER_SCALE = 0.25
 _LATTICE_GATE = 0.5
 
 
@@ -87,7 +87,7 @@ class ConformerNeXt(nn.Module):
         self.last = _feed_forward(width, feed_forward)
         self.attention_norm = nn.LayerNorm(width)
         self.attention = LocalAttention(width, heads, span)
-        self.conv = ConvNeXt(width, conv_hidden, _LAYER_SCALE, Linear)
+        self.conv = ConvNeXt(width, conv_hidden, LAYER_SCALE, Linear)
         self.norm = nn.LayerNorm(width)
         self.dropout = nn.Dropout(dropout)
 
@@ -102,11 +102,15 @@ class ConformerNeXt(nn.Module):
 class LatticeBlock(nn.Module):
     """Two ConformerNeXts, between which magnitude and phase cross through learnt gates."""
 
-    def __init__(self, make_block: Callable[[], ConformerNeXt]) -> None:
+    def __init__(self, make_block: Callable[[], ConformerNeXt | ConvNeXt]) -> None:
         super().__init__()
         self.phase_block = make_block()
         self.magnitude_block = make_block()
         self.gates = nn.Parameter(torch.full((4,), _LATTICE_GATE))
+
+    def shut_gates(self) -> None:
+        """Keep the two streams apart, now and in training."""
+        self.gates.requires_grad_(False).zero_()
 
     def forward(
         self, magnitude: Tensor, phase: Tensor, history: History | None = None

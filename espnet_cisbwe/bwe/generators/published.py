@@ -6,7 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from espnet_cisbwe.bwe.generators.base import Generator, Prediction
-from espnet_cisbwe.bwe.generators.lattice import ConformerNeXt, ConvNeXt, Embedding, LatticeBlock
+from espnet_cisbwe.bwe.generators.lattice import (
+    LAYER_SCALE,
+    ConformerNeXt,
+    ConvNeXt,
+    Embedding,
+    LatticeBlock,
+)
 from espnet_cisbwe.layers.precision import full_precision
 from espnet_cisbwe.layers.stft import CentredSTFT, angle, power
 
@@ -48,6 +54,27 @@ class DualStream(Generator):
         self.magnitude_out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, bins))
         self.phase_out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * bins))
 
+    def set_up_layers(self, initial_deviation: float | None, norm_eps: float) -> None:
+        """Finish building, once a subclass has made the body.
+
+        Args:
+            initial_deviation: If given, weights start from a truncated normal distribution of
+                this deviation, and biases from zero. As in AP-BWE, the heads are left out.
+            norm_eps: The epsilon of every LayerNorm.
+        """
+        heads = (self.magnitude_out[1], self.phase_out[1])
+        for layer in self.modules():
+            if isinstance(layer, nn.LayerNorm):
+                layer.eps = norm_eps
+            if (
+                initial_deviation
+                and isinstance(layer, nn.Conv1d | nn.Linear)
+                and layer not in heads
+            ):
+                nn.init.trunc_normal_(layer.weight, std=initial_deviation)
+                if layer.bias is not None:
+                    nn.init.zeros_(layer.bias)
+
     @abstractmethod
     def exchange(self, magnitude: Tensor, phase: Tensor) -> tuple[Tensor, Tensor]:
         """Run the body of the network on two streams of (batch, frames, width)."""
@@ -72,6 +99,10 @@ class CISBWE(DualStream):
     Args:
         fs: Every generator is given this, but here the STFT is fixed in samples.
         span: Frames that attention sees on either side. The default covers a training crop.
+        block: `conformernext`, or `convnext` to leave out attention and the feed-forward modules.
+        lattice: Whether the two streams cross.
+
+    The last two arguments are those of `set_up_layers`.
     """
 
     def __init__(
@@ -85,23 +116,31 @@ class CISBWE(DualStream):
         n_fft: int = 1024,
         hop: int = 80,
         window: int = 320,
+        block: str = "conformernext",
+        lattice: bool = True,
+        initial_deviation: float | None = None,
+        norm_eps: float = 1e-5,
     ) -> None:
+        if block not in ("conformernext", "convnext"):
+            raise ValueError(f"block={block!r} must be conformernext or convnext")
         # A lattice block runs two ConformerNeXts, one after the other.
         frames_seen = 2 * blocks * (span + ConvNeXt.REACH)
         super().__init__(width, n_fft, hop, window, frames_seen)
-        self.lattice = nn.ModuleList(
-            LatticeBlock(
-                lambda: ConformerNeXt(
-                    width,
-                    heads,
-                    span,
-                    feed_forward=4 * width,
-                    conv_hidden=3 * width,
-                    dropout=dropout,
-                )
+
+        def make_block() -> ConformerNeXt | ConvNeXt:
+            if block == "convnext":
+                return ConvNeXt(width, hidden=3 * width, layer_scale=LAYER_SCALE)
+            return ConformerNeXt(
+                width, heads, span, feed_forward=4 * width, conv_hidden=3 * width, dropout=dropout
             )
-            for _ in range(blocks)
-        )
+
+        self.lattice = nn.ModuleList()
+        for _ in range(blocks):
+            lattice_block = LatticeBlock(make_block)
+            if not lattice:
+                lattice_block.shut_gates()
+            self.lattice.append(lattice_block)
+        self.set_up_layers(initial_deviation, norm_eps)
 
     def quantisable(self) -> list[nn.Module]:
         return [self.lattice]
@@ -119,7 +158,10 @@ def _convnext_stack(width: int, blocks: int) -> nn.ModuleList:
 
 
 class APBWE(DualStream):
-    """The baseline: two stacks of ConvNeXts that add into each other."""
+    """The baseline: two stacks of ConvNeXts that add into each other.
+
+    The last two arguments are those of `set_up_layers`.
+    """
 
     def __init__(
         self,
@@ -129,10 +171,13 @@ class APBWE(DualStream):
         n_fft: int = 1024,
         hop: int = 80,
         window: int = 320,
+        initial_deviation: float | None = None,
+        norm_eps: float = 1e-5,
     ) -> None:
         super().__init__(width, n_fft, hop, window, blocks * ConvNeXt.REACH)
         self.magnitude_blocks = _convnext_stack(width, blocks)
         self.phase_blocks = _convnext_stack(width, blocks)
+        self.set_up_layers(initial_deviation, norm_eps)
 
     def quantisable(self) -> list[nn.Module]:
         return [self.magnitude_blocks, self.phase_blocks]
