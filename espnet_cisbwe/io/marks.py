@@ -61,6 +61,12 @@ def read_mark(path: Path) -> str:
     return mark[0].decode() if mark else ""
 
 
+def copy_mark(path: Path) -> str | None:
+    """Return a file's mark, if it has one, for `marked_path` to give to an excerpt of it."""
+    mark = read_mark(path)
+    return mark[: -len(_BLANK)] + _BLANK.decode() if mark else None
+
+
 def has_mark(path: Path) -> bool:
     """Tell whether a file carries our mark, even if it has been edited since."""
     return bool(read_mark(path))

@@ -1,5 +1,6 @@
 """Stage 7: scoring the output of stage 6, and writing the reports."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import read_text
+from espnet_cisbwe.io.marks import copy_mark
 from espnet_cisbwe.metrics.recognisers import Recogniser, load_recogniser
 from espnet_cisbwe.metrics.report import TestSetReport, write_reports
 from espnet_cisbwe.metrics.scores import Scores, on_first_use
@@ -166,7 +168,10 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
         records = self.items()
         step = max(1, len(records) // _EXAMPLES_ON_PAGE)
         chosen = records[::step][:_EXAMPLES_ON_PAGE]
-        examples = (
-            Example(record.id, record.text, self.waves(record), self.fs) for record in chosen
-        )
-        write_page(self.folder / "report", reports, notes, examples)
+        infer = self.run.stage(Infer)
+        examples = []
+        for record in chosen:
+            marks = {system: copy_mark(infer.path(record, system)) for system in infer.systems}
+            examples.append(Example(record.label, record.text, self.waves(record), self.fs, marks))
+        name = os.path.relpath(self.folder, self.run.experiments)
+        write_page(self.folder / "report", name, reports, notes, examples)

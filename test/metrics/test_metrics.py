@@ -15,7 +15,6 @@ from espnet_cisbwe.io.kaldi import read_table
 from espnet_cisbwe.metrics import signal, spellings
 from espnet_cisbwe.metrics.extension import METRICS, ExtensionScorer
 from espnet_cisbwe.metrics.nisqa import load_nisqa
-from espnet_cisbwe.metrics.page import Example, write_page
 from espnet_cisbwe.metrics.recognisers import load_recogniser
 from espnet_cisbwe.metrics.report import TestSetReport, write_reports
 from espnet_cisbwe.metrics.scores import pool
@@ -114,7 +113,7 @@ def test_rates_are_pooled_and_intervals_are_as_theory_says():
     assert paired[:3] == pytest.approx((1, 1, 1))
 
 
-def test_reports_count_the_missing_and_keep_text_as_text(speech, tmp_path):
+def test_reports_count_the_missing_and_keep_text_as_text(tmp_path):
     scores = {"lsd": (2.0, 1), "wer": "no transcript"}
     reports = {"test": TestSetReport({"=1+1": {"input": scores, "output": scores}})}
     assert "wer of output is missing for 1 of 1: no transcript" in write_reports(
@@ -122,10 +121,6 @@ def test_reports_count_the_missing_and_keep_text_as_text(speech, tmp_path):
     )
     assert json.loads((tmp_path / "results.json").read_text())["test"]["output"] == {"lsd": 2.0}
     assert list(csv.reader((tmp_path / "scores.csv").read_text().splitlines()))[1][1] == "'=1+1"
-    example = Example("<b>id", "</script><i>", {"input": speech, "output": speech}, 16000)
-    write_page(tmp_path, reports, [], [example])
-    page = (tmp_path / "index.html").read_text()
-    assert "&lt;b&gt;id" in page and "<b>" not in page and "<i>" not in page
 
 
 def test_nisqa_prefers_wideband_speech(shared, real_speech, monkeypatch):

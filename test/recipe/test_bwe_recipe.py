@@ -15,6 +15,7 @@ import yaml
 from espnet_cisbwe import BandwidthExtender
 from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.io.kaldi import read_table
+from espnet_cisbwe.io.marks import is_our_output, read_mark
 from espnet_cisbwe.tasks.bwe import BWETask
 from support import ROOT, SPEECH, UNPRIVILEGED, only_error, recipe_command, run, run_recipe
 
@@ -41,6 +42,14 @@ def test_the_model_learns_against_all_four_critics(folder):
     assert all(f"{name}_critic" in log for name in ("mrld", "msdfa", "mrad", "mrpd"))
     assert "synthetic" in (folder / "exp/bwe_t/RESULTS.md").read_text()
     assert list((folder / "exp/bwe_t/tensorboard/valid").iterdir())
+
+
+def test_the_page_is_named_and_its_synthetic_clips_are_marked(folder):
+    report = folder / "exp/bwe_t/report"
+    assert "<h1>Results of bwe_t</h1>" in (report / "index.html").read_text()
+    marks = [read_mark(report / f"0_{index}.wav") for index in range(3)]
+    assert ["synthetic; model" in mark for mark in marks] == [False, True, False]
+    assert is_our_output(report / "0_1.wav")
 
 
 def test_the_archive_stands_alone(folder, speech, tmp_path):

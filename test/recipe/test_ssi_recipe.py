@@ -13,6 +13,7 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference import synthesizer as synthesis
 from espnet_cisbwe.io.kaldi import read_table, write_table
 from espnet_cisbwe.io.model_files import find_model
+from espnet_cisbwe.metrics.listening.key import read_key
 from published import write_hiftnet
 from support import files_in, only_error, run, run_recipe
 
@@ -47,6 +48,8 @@ def test_the_model_beats_the_baseline(folder, capsys):
         assert scores["output"]["phone_accuracy"] > 3 * scores["baseline"]["phone_accuracy"]
         assert scores["text"]["wer"] < 0.4
     assert list(folder.glob("dump/*/mouths.png"))
+    key = read_key(folder / "exp/ssi_t/report/listening.key.json")
+    assert key.pairs == [("vocoded_reference", "output")]
     other = shutil.copytree(folder / "exp/ssi_t", folder / "other")
     assert compare.main([str(folder / "exp/ssi_t"), str(other)]) == 0
     table = capsys.readouterr().out

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from espnet_cisbwe.dsp.resample import resample
+from espnet_cisbwe.metrics.listening.key import read_key
 from espnet_cisbwe.vocoder.choices import VOCODERS
 from espnet_cisbwe.vocoder.mel import Mel
 from support import only_error, run_recipe
@@ -29,6 +30,8 @@ def test_it_speaks_after_a_few_steps_and_is_scored_beside_griffin_lim(folder):
     assert set(scores) == {"griffin_lim", "output", "griffin_lim_blurred", "output_blurred"}
     assert scores["output"]["stoi"] > max(0.9, scores["output_blurred"]["stoi"])
     assert "output_blurred - griffin_lim_blurred" in (experiment / "RESULTS.md").read_text()
+    key = read_key(experiment / "report/listening.key.json")
+    assert key.pairs == [("griffin_lim", "output"), ("griffin_lim_blurred", "output_blurred")]
     log = (experiment / "train.log").read_text()
     assert all(f"{name}_critic" in log for name in ("frames", "patches", "mrld", "msdfa"))
 

@@ -1,0 +1,1 @@
+"""Blind listening tests: choosing the clips, writing the page, and pooling the answers."""
