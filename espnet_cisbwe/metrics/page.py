@@ -13,7 +13,7 @@ from espnet_cisbwe.metrics.listening.blinding import make_test
 from espnet_cisbwe.metrics.rendering import render
 from espnet_cisbwe.metrics.report import TestSetReport, label, with_interval
 from espnet_cisbwe.metrics.scores import Estimate
-from espnet_cisbwe.metrics.verdicts import FEWEST_UTTERANCES, judge_change
+from espnet_cisbwe.metrics.verdicts import judge_change
 
 _LISTENING_PAGE = "listening.html"
 
@@ -77,7 +77,6 @@ def write_page(
         listening_page=_LISTENING_PAGE,
         explanations=explanations,
         label=label,
-        fewest_utterances=FEWEST_UTTERANCES,
         range_db=plot.RANGE_DB,
         colours=plot.scale_colours(),
     )

@@ -144,8 +144,8 @@ def test_the_interval_allows_for_harsh_listeners_and_hard_utterances(listeners, 
 @pytest.mark.parametrize(
     ("metric", "before", "after", "count", "expected"),
     [
-        ("wer", 0.5, 0.2, 6, "better"),
-        ("wer", 0.5, 0.2, 5, "unclear"),
+        ("wer", 0.5, 0.2, 3, "better"),
+        ("wer", 0.5, 0.2, 2, "unclear"),
         ("level", -10, -2, 8, "better"),
         ("level", -2, 10, 8, "worse"),
         ("level", 10, 2, 8, "better"),
@@ -154,6 +154,13 @@ def test_the_interval_allows_for_harsh_listeners_and_hard_utterances(listeners, 
 )
 def test_verdicts(metric, before, after, count, expected):
     assert judge_change(metric, [(before, 1)] * count, [(after, 1)] * count)[1] == expected
+
+
+def test_few_utterances_must_pass_student_s_test():
+    changes = [0.1, 0.2, 1.0, 1.1]
+    change, verdict = judge_change("pesq", [(0, 1)] * 4, [(each, 1) for each in changes])
+    assert change.low > 0 and stats.ttest_1samp(changes, 0).pvalue > 0.05
+    assert verdict == "unclear"
 
 
 def test_every_metric_is_explained_and_judged():

@@ -121,7 +121,7 @@ def test_a_listener_s_answers_reach_the_pooled_table(browser, downloads, tmp_pat
     assert listen.main(["pool", str(tmp_path / "test.key.json"), str(answers)]) == 0
     table = capsys.readouterr().out
     assert "| muffled | 2.000" in table and "| bright | 5.000" in table
-    assert "| bright against muffled | 2 | 0 | 0 |" in table
+    assert "| bright against muffled | 2 | 0 | 0 |" in table and "better" not in table
 
     button(browser, "Start again").click()
     browser.switch_to.alert.accept()
@@ -137,6 +137,9 @@ def test_only_a_pair_that_was_heard_to_the_end_gets_a_vote(browser, tmp_path):
     hear(browser, "Play B")
     ActionChains(browser).double_click(button(browser, "A is")).perform()
     assert "Question 2 of 2" in text(browser)
+    hear(browser, "Play A", "Play B")
+    ActionChains(browser).double_click(button(browser, "A is")).perform()
+    assert "Thank you" in text(browser)
 
     start(browser, write_test(tmp_path, seconds=15))
     button(browser, "Play A").click()

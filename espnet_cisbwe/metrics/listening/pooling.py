@@ -9,10 +9,11 @@ from espnet_cisbwe.metrics.listening.answers import NO_PREFERENCE, UNPLAYABLE, A
 from espnet_cisbwe.metrics.listening.key import Key
 from espnet_cisbwe.metrics.report import markdown_table, with_interval
 from espnet_cisbwe.metrics.scores import Estimate
-from espnet_cisbwe.metrics.verdicts import verdict
+from espnet_cisbwe.metrics.verdicts import student_factor, verdict
 from espnet_cisbwe.wording import counted
 
-_CONFIDENCE = 0.95
+# Five utterances all favour the same system once in 16 times by chance alone.
+_FEWEST_UTTERANCES = 6
 # A vote for the rival is 1, and one for the baseline is 0.
 _EVEN = 0.5
 
@@ -24,9 +25,6 @@ def crossed_mean(table: np.ndarray) -> Estimate | None:
     the mean is therefore found with the answers clustered by listener and by utterance, and the
     two are added. That counts the answers' own noise twice, which errs on the wide side.
     """
-    # This is slow to import.
-    from scipy.stats import t as student
-
     answered = ~np.isnan(table)
     if not answered.any():
         return None
@@ -37,7 +35,7 @@ def crossed_mean(table: np.ndarray) -> Estimate | None:
         clusters = int(answered.any(axis).sum())
         if clusters > 1:
             variance = np.square(shares_of_error.sum(axis)).sum() * clusters / (clusters - 1)
-            squared_margin += student.ppf((1 + _CONFIDENCE) / 2, clusters - 1) ** 2 * variance
+            squared_margin += student_factor(clusters) ** 2 * variance
     margin = float(np.sqrt(squared_margin))
     return Estimate(mean, mean - margin, mean + margin, int(answered.any(0).sum()))
 
@@ -94,6 +92,12 @@ def _within(estimate: Estimate | None, lowest: float, highest: float) -> Estimat
     return estimate._replace(low=max(estimate.low, lowest), high=min(estimate.high, highest))
 
 
+def _verdict(estimate: Estimate | None, even: float) -> str:
+    """Judge an estimate. Answers that all agree have an interval of no width, however few."""
+    is_enough = estimate is not None and estimate.utterances >= _FEWEST_UTTERANCES
+    return verdict(estimate if is_enough else None, even)
+
+
 def _ratings_table(ratings: dict[str, np.ndarray], pairs: Sequence[tuple[str, str]]) -> str:
     rows = [["", "MOS", "ratings", "verdict"]]
     for system, table in ratings.items():
@@ -102,7 +106,7 @@ def _ratings_table(ratings: dict[str, np.ndarray], pairs: Sequence[tuple[str, st
     for baseline, rival in pairs:
         changes = ratings[rival] - ratings[baseline]
         change = _within(crossed_mean(changes), -4, 4)
-        cells = [with_interval(change, "+"), str(_count(changes)), verdict(change)]
+        cells = [with_interval(change, "+"), str(_count(changes)), _verdict(change, even=0)]
         rows.append([f"{rival} - {baseline}", *cells])
     return markdown_table(rows)
 
@@ -112,7 +116,7 @@ def _votes_table(votes: dict[tuple[str, str], np.ndarray]) -> str:
     for (baseline, rival), table in votes.items():
         counts = [str(np.sum(table == vote)) for vote in (1, _EVEN, 0)]
         share = _within(crossed_mean(table), 0, 1)
-        cells = [*counts, with_interval(share), verdict(share, even=_EVEN)]
+        cells = [*counts, with_interval(share), _verdict(share, even=_EVEN)]
         rows.append([f"{rival} against {baseline}", *cells])
     return markdown_table(rows)
 
