@@ -47,7 +47,9 @@ def build_parser() -> Parser:
     add("--format", default="wav", type=str.lower, help="in a folder: wav, flac, ogg, opus or mp3")
     add("--subtype", type=str.upper, help="such as PCM_16 (default: FLOAT in WAV, PCM_24 in FLAC)")
     add("--plot", action="store_true", help="save spectrograms beside each output")
-    add("--overwrite", action="store_true", help="replace files that cisbwe did not write")
+    add("--overwrite", action="store_true", help="replace any file, even if up to date")
+    add("--report", type=Path, metavar="FILE.csv", help="write a table with a row for each input")
+    add("--jobs", type=int, metavar="N", help="how many cores to use (default: all)")
     add("--version", action="version", version=__version__)
 
     add = parser.add_argument_group("audio without a header").add_argument
@@ -74,6 +76,8 @@ def _file_options(args: Namespace) -> FileOptions:
         raise InputError("--channels applies to standard input only")
     if args.input_fs is not None and args.input_fs <= 0:
         raise InputError(f"--input_fs is {args.input_fs}; give a rate in Hz, such as 8000")
+    if args.report and args.report.suffix.lower() != ".csv":
+        raise InputError(f"cannot write the report {args.report}: its name must end in .csv")
     tables = {}
     for triple in args.data_path_and_name_and_type:
         fields = triple.rsplit(",", 2)
@@ -91,6 +95,7 @@ def _file_options(args: Namespace) -> FileOptions:
         plot=args.plot,
         overwrite=args.overwrite,
         input_fs=args.input_fs,
+        report=args.report,
     )
 
 
@@ -115,7 +120,8 @@ def _extension_batch(model: ModelFiles, args: Namespace) -> Batch:
     has_emg = any(path.suffix.lower() == ".npy" for path in args.inputs)
     if has_emg or args.video or args.extend:
         raise InputError("EMG, --video and --extend need a silent speech --model")
-    return extension_batch(model, _file_options(args), _extension_settings(args), args.device)
+    settings = _extension_settings(args)
+    return extension_batch(model, _file_options(args), settings, args.device, args.jobs)
 
 
 def _synthesis_batch(model: ModelFiles, args: Namespace) -> Batch:
@@ -139,6 +145,8 @@ def main(argv: Sequence[str]) -> int:
     names_tables = bool(args.data_path_and_name_and_type)
     if names_files == names_tables:
         raise InputError("name the inputs, as in: cisbwe call.wav -o call_48k.wav")
+    if args.jobs is not None and args.jobs < 1:
+        raise InputError(f"--jobs is {args.jobs}; give 1 or more, or leave it out to use all cores")
     model = find_model(args.model, args.train_config)
     about_words = Language.from_options(args).given
     if about_words and model.config["task"] != "ssi":
@@ -150,7 +158,9 @@ def main(argv: Sequence[str]) -> int:
         batch = _synthesis_batch(model, args)
     else:
         batch = _extension_batch(model, args)
-    return 0 if run_batch(batch, args.output) else 1
+    if args.jobs and "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(args.jobs)
+    return 0 if run_batch(batch, args.output, args.report) else 1
 
 
 if __name__ == "__main__":

@@ -1,42 +1,20 @@
 """Working through a list of conversions, several at a time."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from espnet_cisbwe.command.conversions import Conversion
+from espnet_cisbwe.command.outcome import Outcome
 from espnet_cisbwe.command.plan import Plan
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.inference.controls import Finding
 
 # Called with the fraction of a file that has been processed since the last call.
 # It may raise an exception to abandon the file.
 Progress = Callable[[float], object]
-
-
-@dataclass
-class Outcome:
-    """What became of one conversion.
-
-    Attributes:
-        seconds: The duration of the output.
-        findings: What each channel of an extended recording held.
-        is_noisy: Whether it is noisy enough for denoising to help, and was not denoised.
-        loud_samples: How many samples had to be brought down to the full scale of the format.
-        warnings: What the user should know about this output.
-        error: Why nothing was written, if that is so.
-    """
-
-    conversion: Conversion
-    seconds: float = 0.0
-    findings: Sequence[Finding] = ()
-    loud_samples: int = 0
-    warnings: list[str] = field(default_factory=list)
-    error: InputError | None = None
-    is_noisy: bool = False
 
 
 @dataclass

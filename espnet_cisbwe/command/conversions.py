@@ -10,6 +10,7 @@ from espnet_cisbwe.command.options import FileOptions
 from espnet_cisbwe.command.transcripts import is_our_transcript
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import AUDIO_SUFFIXES
+from espnet_cisbwe.io.entries import is_plain_path
 from espnet_cisbwe.io.files import count_other_files, file_name
 from espnet_cisbwe.io.kaldi import read_scp, read_table
 from espnet_cisbwe.io.marks import has_mark
@@ -31,6 +32,12 @@ class Conversion:
     source: Path | str
     output: Path
     key: str = ""
+
+    @property
+    def source_file(self) -> Path | None:
+        """The input, unless it is a command or a place in an archive."""
+        is_file = isinstance(self.source, Path) or is_plain_path(self.source)
+        return Path(self.source) if is_file else None
 
     @property
     def plot(self) -> Path:

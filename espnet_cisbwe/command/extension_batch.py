@@ -1,24 +1,31 @@
 """Extending the bandwidth of files on disk."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
-from espnet_cisbwe.command.batch import Batch, Outcome, Progress, with_progress
+from espnet_cisbwe.command.batch import Batch, Progress, with_progress
 from espnet_cisbwe.command.conversions import Conversion
 from espnet_cisbwe.command.extension import ConfiguredExtender, ExtensionSettings
 from espnet_cisbwe.command.grouping import make_groups
 from espnet_cisbwe.command.options import FileOptions
+from espnet_cisbwe.command.outcome import Outcome
 from espnet_cisbwe.command.plan import plan_audio
+from espnet_cisbwe.command.resuming import OutputMark, lowest_cutoff, marked_cutoff
 from espnet_cisbwe.dsp.resample import resample, resampled_length
 from espnet_cisbwe.inference.engine import MOST_THREADS, available_threads
 from espnet_cisbwe.io.audio import Audio, open_audio
+from espnet_cisbwe.io.audio.suffixes import HEADERLESS
 from espnet_cisbwe.io.audio_output import write_blocks
 from espnet_cisbwe.io.entries import open_entry
+from espnet_cisbwe.io.marks import make_mark
 from espnet_cisbwe.io.model_files import ModelFiles
-from espnet_cisbwe.io.provenance import SYNTHETIC_BAND, output_mark
+from espnet_cisbwe.io.original import Original, read_original
+from espnet_cisbwe.io.provenance import SYNTHETIC_BAND, describe_model
+from espnet_cisbwe.io.span import Span
 
 # torch uses all the cores by itself, so a second worker only overlaps the reading and writing.
 _TORCH_WORKERS = 2
@@ -27,24 +34,41 @@ _NOISY_SNR = 20
 
 
 def extension_batch(
-    model: ModelFiles, options: FileOptions, settings: ExtensionSettings, device: str
+    model: ModelFiles,
+    options: FileOptions,
+    settings: ExtensionSettings,
+    device: str,
+    jobs: int | None = None,
 ) -> Batch:
-    """Find the inputs, check that the outputs can be written, and load the model."""
+    """Find the inputs, check that the outputs can be written, and load the model.
+
+    Args:
+        jobs: How many cores to use. By default, all of them.
+    """
     plan = plan_audio(options)
     plan.check(options)
 
     # Whole files side by side use the cores better than threads within one file do.
-    cores = available_threads()
-    workers = min(cores if model.graph else _TORCH_WORKERS, len(plan.conversions))
+    cores = jobs or available_threads()
+    workers = min(cores, len(plan.conversions))
+    if not model.graph:
+        workers = min(workers, _TORCH_WORKERS)
     threads = max(1, min(cores // workers, MOST_THREADS))
     extender = ConfiguredExtender(model, settings, device, threads)
-    mark = output_mark(SYNTHETIC_BAND, model, asdict(settings) | {"fs": extender.fs})
-    converter = _Converter(extender, plan.conversions, options, settings, mark)
-    return Batch(plan, extender.fs, converter.convert, mark, workers)
+    made_with = {"model": describe_model(model), **asdict(settings), "fs": extender.fs}
+    made_with |= {"subtype": options.subtype, "input_fs": options.input_fs}
+    converter = _Converter(extender, plan.conversions, options, settings, made_with)
+    return Batch(
+        plan, extender.fs, converter.convert, make_mark(SYNTHETIC_BAND, made_with), workers
+    )
 
 
 class _Converter:
-    """Reads an input, extends it and writes the output. Several threads may share one."""
+    """Reads an input, extends it and writes the output. Several threads may share one.
+
+    Args:
+        made_with: The model and all the options on which an output depends.
+    """
 
     def __init__(
         self,
@@ -52,33 +76,51 @@ class _Converter:
         conversions: Sequence[Conversion],
         options: FileOptions,
         settings: ExtensionSettings,
-        mark: str,
+        made_with: Mapping[str, object],
     ) -> None:
         self._settings = settings
         self._extender = extender
         self._options = options
-        self._mark = mark
+        self._mark = cache(partial(OutputMark, made_with=made_with))
         self._groups = {}
         if extender.likes_batches:
-            self._groups = make_groups(extender, conversions, self._open_source)
+            pending = [each for each in conversions if not self._is_current(each)]
+            self._groups = make_groups(extender, pending, self._open_source)
 
     def convert(self, conversion: Conversion, progress: Progress) -> Outcome:
+        if self._is_current(conversion):
+            progress(1)
+            return Outcome(conversion, cutoff=marked_cutoff(conversion.output), was_current=True)
+        mark = self._mark(conversion)
         fs = self._extender.fs
-        extension = self._groups[conversion].take(conversion) if self._groups else None
-        if extension is None:
-            extension = self._extender.extend(self._open_source(conversion))
+        group = self._groups.get(conversion)
+        taken = group.take(conversion) if group else None
+        extension = taken or self._extender.extend(self._open_source(conversion))
         audio = extension.audio
+        original = _original(conversion, fs / audio.fs)
+
+        def final_mark() -> str:
+            return mark.text(lowest_cutoff(extension.findings()))
 
         expected_samples = resampled_length(audio.samples, audio.fs, fs)
-        blocks = with_progress(extension.blocks, expected_samples, progress)
         loud_samples = write_blocks(
-            conversion.output, blocks, fs, audio.channels, self._options.subtype, self._mark
+            conversion.output,
+            with_progress(extension.blocks, expected_samples, progress),
+            fs,
+            audio.channels,
+            self._options.subtype,
+            mark.text(),
+            final_mark,
+            original,
         )
         if self._options.plot:
-            _plot(conversion, audio, self._mark)
+            _plot(conversion, audio, final_mark())
 
         findings = extension.findings()
         outcome = Outcome(conversion, audio.samples / audio.fs, findings, loud_samples)
+        outcome.cutoff = lowest_cutoff(findings)
+        if original:
+            outcome.warnings += original.losses(conversion.output)
         snrs = [finding.snr for finding in findings if finding.snr is not None]
         # The cleanest channel decides, as a silent party's channel holds nothing but noise.
         outcome.is_noisy = not self._settings.denoise and max(snrs, default=np.inf) < _NOISY_SNR
@@ -90,10 +132,25 @@ class _Converter:
             outcome.warnings.append(f"{audio.name} loses what it holds above {fs // 2} Hz")
         return outcome
 
+    def _is_current(self, conversion: Conversion) -> bool:
+        """Tell whether the files are already there. `Plan.check` has seen that they are whole."""
+        if self._options.overwrite:
+            return False
+        plots = [conversion.plot] if self._options.plot else []
+        return self._mark(conversion).is_on([conversion.output, *plots])
+
     def _open_source(self, conversion: Conversion) -> Audio:
         if isinstance(conversion.source, Path):
             return open_audio(conversion.source, self._options.input_fs)
         return open_entry(conversion.source, self._options.input_fs)
+
+
+def _original(conversion: Conversion, rate_ratio: float) -> Original | None:
+    """Describe what the input holds besides its sound, if it is a file with a header."""
+    file = conversion.source_file
+    if file is None or file.suffix.lower() in HEADERLESS:
+        return None
+    return read_original(Span.of_file(file), rate_ratio)
 
 
 def _plot(conversion: Conversion, before: Audio, mark: str) -> None:

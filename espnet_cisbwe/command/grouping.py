@@ -3,13 +3,11 @@
 import contextlib
 import threading
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from espnet_cisbwe.command.conversions import Conversion
 from espnet_cisbwe.command.extension import ConfiguredExtender, Extension
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio import Audio
-from espnet_cisbwe.io.entries import is_plain_path
 
 # Together these bound the audio that one group holds in memory, at four minutes.
 _GROUP_FILES = 16
@@ -53,7 +51,7 @@ class Group:
             self._ready = dict(zip(prepared, extensions, strict=True))
 
     def _open_if_short(self, member: Conversion) -> Audio | None:
-        if not (isinstance(member.source, Path) or is_plain_path(member.source)):
+        if member.source_file is None:
             return None  # A command should not be run once to learn its length and then again.
         audio = self._open_source(member)
         is_short = 0 < audio.samples * audio.channels <= _LONGEST_SECONDS * audio.fs

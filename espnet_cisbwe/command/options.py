@@ -17,8 +17,9 @@ class FileOptions:
         suffix: The suffix of the outputs in a folder, which decides their format.
         subtype: libsndfile's name for the encoding, if it is not the format's default.
         plot: Whether to save spectrograms beside each output.
-        overwrite: Whether to replace files that we did not write.
+        overwrite: Whether to replace files that we did not write, and those that are up to date.
         input_fs: The sampling rate of any input that has no header.
+        report: A table to write, with a row for each input.
     """
 
     output: Path
@@ -30,3 +31,4 @@ class FileOptions:
     plot: bool = False
     overwrite: bool = False
     input_fs: int | None = None
+    report: Path | None = None

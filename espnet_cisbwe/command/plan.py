@@ -20,6 +20,7 @@ from espnet_cisbwe.command.overwriting import (
     refuse_replacing,
     refuse_writing_to_inputs,
 )
+from espnet_cisbwe.command.report import is_our_report
 from espnet_cisbwe.command.tables import OutputTables
 from espnet_cisbwe.command.transcripts import is_our_transcript
 from espnet_cisbwe.errors import InputError
@@ -69,8 +70,10 @@ class Plan:
             marked += [conversion.plot for conversion in self.conversions]
         tables = self.tables.paths if self.tables else []
         audio_of = {each.transcript: each.output for each in self.conversions if self.writes_text}
-        outputs = [*marked, *tables, *audio_of]
+        reports = [options.report] if options.report else []
+        outputs = [*marked, *tables, *audio_of, *reports]
         refuse_writing_to_inputs(outputs, [*sources.values(), *self.other_inputs])
+        refuse_replacing(reports, is_our_report, options.overwrite)
         refuse_replacing(marked, is_our_output, options.overwrite)
         refuse_replacing(
             audio_of, lambda text: is_our_transcript(text, audio_of[text]), options.overwrite

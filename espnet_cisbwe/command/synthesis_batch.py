@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from espnet_cisbwe.command.batch import Batch, Outcome, Progress, with_progress
+from espnet_cisbwe.command.batch import Batch, Progress, with_progress
 from espnet_cisbwe.command.conversions import (
     Conversion,
     Finder,
     conversions_of_paths,
 )
 from espnet_cisbwe.command.options import FileOptions
+from espnet_cisbwe.command.outcome import Outcome
 from espnet_cisbwe.command.plan import Plan, count_passed_over, plan_table
 from espnet_cisbwe.command.transcripts import text_checksum, write_transcript
 from espnet_cisbwe.errors import InputError

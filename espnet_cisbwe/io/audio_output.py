@@ -1,7 +1,7 @@
 """Writing audio in blocks, in the format that the file's name asks for."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,11 @@ import soundfile
 
 from espnet_cisbwe.dsp.limiter import Limiter
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io import wav_output
+from espnet_cisbwe.io import muxing, wav_output
 from espnet_cisbwe.io.audio.channels import VORBIS_SPEAKERS, wav_order
+from espnet_cisbwe.io.files import scratch_path
 from espnet_cisbwe.io.marks import marked_path
+from espnet_cisbwe.io.original import Original, marked_tags
 
 # For each suffix, libsndfile's name for the format and our default subtype.
 _FORMATS = {
@@ -45,6 +47,8 @@ def write_blocks(
     channels: int,
     subtype: str | None = None,
     mark: str | None = None,
+    final_mark: Callable[[], str] | None = None,
+    original: Original | None = None,
 ) -> int:
     """Write the whole file or nothing, replacing any file that is already there.
 
@@ -52,6 +56,8 @@ def write_blocks(
         blocks: Float samples (samples, channels), with the channels in the order of a WAV file.
         subtype: libsndfile's name for the encoding, if it is not the format's default.
         mark: A comment from `make_mark`, to keep in the file's metadata.
+        final_mark: As in `marked_path`.
+        original: The file whose tags are to be kept, as far as the format allows.
 
     Returns:
         How many samples were beyond the full scale of the encoding. The level is lowered
@@ -61,26 +67,21 @@ def write_blocks(
     limiter = Limiter(fs, channels)
     if subtype not in _FLOAT_SUBTYPES:
         blocks = limiter.run(blocks)
-    reading_order = wav_order(VORBIS_SPEAKERS.get(channels, ()))
-    if container == "OGG" and reading_order:
-        writing_order = np.argsort(reading_order)  # This undoes what a reader will do.
-        blocks = (block[:, writing_order] for block in blocks)
+    tags = marked_tags(original.tags if original else {}, mark)
 
-    with marked_path(path, mark) as partial:
+    with marked_path(path, mark, final_mark) as partial:
         if container == "WAV" and subtype in wav_output.ENCODINGS:
+            metadata = wav_output.metadata_chunks(tags, original.broadcast if original else b"")
             with partial.open("wb") as file:
-                wav_output.write_wav(file, blocks, fs, channels, subtype, mark)
-            return limiter.loud_samples
-        try:
-            samples = _write_compressed(partial, blocks, fs, channels, subtype, mark)
-        except soundfile.LibsndfileError as error:
-            raise InputError(
-                f"cannot write {path} as {channels}-channel audio at {fs} Hz: {error.error_string}"
-            ) from None
-        if samples == 0:  # Some encoders then write nothing at all, not even a header.
-            raise InputError(f"cannot write {path}: it would hold no samples at {fs} Hz")
-        if container == "WAV" and partial.stat().st_size > wav_output.LARGEST_WAV_BYTES:
-            raise InputError(f"cannot write {path}: a WAV file of {subtype} holds only 4 GB")
+                wav_output.write_wav(file, blocks, fs, channels, subtype, metadata)
+        elif container == "WAV" or original is None or original.is_bare:
+            _write_compressed(partial, path, blocks, fs, channels, subtype, mark)
+        else:
+            # libsndfile knows only a few tags, so FFmpeg wraps what it has encoded.
+            with scratch_path(path) as untagged:
+                _write_compressed(untagged, path, blocks, fs, channels, subtype, None)
+                with muxing.copied_sound(untagged) as sound:
+                    muxing.mux(partial, path, sound, tags, original)
     return limiter.loud_samples
 
 
@@ -94,6 +95,33 @@ def write_audio(
 
 
 def _write_compressed(
+    partial: Path,
+    path: Path,
+    blocks: Iterable[np.ndarray],
+    fs: int,
+    channels: int,
+    subtype: str,
+    comment: str | None,
+) -> None:
+    """Have libsndfile write the file `partial`, which messages call `path`."""
+    container, _ = output_format(path)
+    reading_order = wav_order(VORBIS_SPEAKERS.get(channels, ()))
+    if container == "OGG" and reading_order:
+        writing_order = np.argsort(reading_order)  # This undoes what a reader will do.
+        blocks = (block[:, writing_order] for block in blocks)
+    try:
+        samples = _encode(partial, blocks, fs, channels, subtype, comment)
+    except soundfile.LibsndfileError as error:
+        raise InputError(
+            f"cannot write {path} as {channels}-channel audio at {fs} Hz: {error.error_string}"
+        ) from None
+    if samples == 0:  # Some encoders then write nothing at all, not even a header.
+        raise InputError(f"cannot write {path}: it would hold no samples at {fs} Hz")
+    if container == "WAV" and partial.stat().st_size > wav_output.LARGEST_WAV_BYTES:
+        raise InputError(f"cannot write {path}: a WAV file of {subtype} holds only 4 GB")
+
+
+def _encode(
     path: Path,
     blocks: Iterable[np.ndarray],
     fs: int,

@@ -61,9 +61,14 @@ def audio_track(container: Container) -> Track | None:
 def video_track(container: Container) -> Track | None:
     """Choose the first video track that is not cover art."""
     for track in container.streams.video:
-        if not track.disposition & track.disposition.attached_pic:
+        if not is_cover(track):
             return track
     return None
+
+
+def is_cover(track: Track) -> bool:
+    """Tell whether a track is a single picture, such as an album's."""
+    return bool(track.disposition & track.disposition.attached_pic)
 
 
 def start_seconds(track: Track | None) -> float | None:

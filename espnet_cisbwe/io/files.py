@@ -28,15 +28,23 @@ def atomic_path(path: Path) -> Iterator[Path]:
     An OSError in the block is raised again with `path` as its file name.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
+    with scratch_path(path) as partial:
+        try:
+            yield partial
+            partial.replace(path)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+
+
+@contextmanager
+def scratch_path(beside: Path) -> Iterator[Path]:
+    """Give a hidden name with the same folder and suffix, and remove its file after the block."""
+    scratch = beside.with_name(f".{uuid.uuid4().hex[:12]}{beside.suffix}")
     try:
-        yield partial
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+        yield scratch
     finally:
-        if partial.exists():
-            partial.unlink()
+        if scratch.exists():
+            scratch.unlink()
 
 
 def write_text(path: Path, text: str, keep_bytes: bool = False) -> None:

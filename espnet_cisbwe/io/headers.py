@@ -79,6 +79,17 @@ _CAF = _ChunkLayout(8, "big", size_bytes=8, alignment=1)
 _W64 = _ChunkLayout(40, "little", name_bytes=16, size_bytes=8, alignment=8, size_counts_header=True)
 
 
+def is_wav(span: Span) -> bool:
+    """Tell whether a file is WAV, or its relative RF64."""
+    return bool(re.match(rb"(RIFF|RF64)....WAVE", span.read(0, _WAV.first), re.DOTALL))
+
+
+def find_wav_chunk(span: Span, names: Collection[bytes]) -> tuple[int, int] | None:
+    """Return the offset and size of the content of a WAV file's first chunk with such a name."""
+    with span.open() as file:
+        return _WAV.find(file, names)
+
+
 def _read(file: BinaryIO, offset: int, size: int) -> bytes:
     file.seek(offset)
     return file.read(size)

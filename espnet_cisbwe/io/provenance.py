@@ -10,8 +10,8 @@ from espnet_cisbwe.io.model_files import ModelFiles
 SYNTHETIC_BAND = "the band above the input's own is synthetic"
 SYNTHETIC_SPEECH = "this speech is synthetic, made from EMG or lip video"
 VOCODED_SPEECH = "this speech is synthetic, made by a vocoder from a recording's mels"
-# As in git, this many digits of a hash are enough to tell two models apart.
-_DIGEST_DIGITS = 12
+# As in git, this many digits of a hash are enough to tell two files apart.
+DIGEST_DIGITS = 12
 
 
 def output_mark(statement: str, model: ModelFiles, settings: Mapping[str, object]) -> str:
@@ -23,7 +23,7 @@ def describe_model(model: ModelFiles) -> str:
     """Return a model's name and the digest of its weights, which takes reading them all."""
     file = model.graph if model.weights is None else model.weights
     assert file is not None
-    digest = file_digest(file)[:_DIGEST_DIGITS]
+    digest = file_digest(file)[:DIGEST_DIGITS]
     return f"{_model_name(file)} (sha1 {digest})"
 
 

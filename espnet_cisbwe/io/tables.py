@@ -1,4 +1,4 @@
-"""Reading CSV and TSV tables, as spreadsheets save them and as people type them."""
+"""CSV and TSV tables, as spreadsheets save and open them, and as people type them."""
 
 import contextlib
 import csv
@@ -11,6 +11,8 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import read_text
 
 _DELIMITERS = ",\t;|"
+# A spreadsheet runs a cell that begins with one of these as a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@")
 # A cell of a TSV that begins with a quotation mark. A spreadsheet's quotes close at the end of
 # their cell, before the next tab. Any other opening quote is a part of the text.
 _TSV_CELL_WITH_QUOTE = re.compile(
@@ -25,6 +27,12 @@ _TSV_CELL_WITH_QUOTE = re.compile(
 
 # The number of the line on which a row begins, and the row's cells.
 _Row = tuple[int, list[str]]
+
+
+def spreadsheet_text(cell: object) -> object:
+    """Stop a spreadsheet from running a user's text as a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
 
 
 def read_rows(path: Path, required: Collection[str]) -> list[tuple[int, dict[str, str]]]:

@@ -6,8 +6,9 @@ sox warns about. We therefore write the header ourselves.
 """
 
 import io
+import re
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import BinaryIO
 
 import numpy as np
@@ -31,6 +32,21 @@ LARGEST_WAV_BYTES = 0xFFFFFFFE
 _SIZE_IS_IN_DS64 = 0xFFFFFFFF
 # A ds64 chunk holds the file's size, the data's size, the samples, and an empty table's length.
 _DS64 = struct.Struct("<QQQI")
+# The codes of WAV's tags, by FFmpeg's names. It calls the rest by their codes, such as ISBJ.
+_INFO_CODES = {
+    "album": "IPRD",
+    "artist": "IART",
+    "comment": "ICMT",
+    "copyright": "ICOP",
+    "date": "ICRD",
+    "encoded_by": "ITCH",
+    "genre": "IGNR",
+    "language": "ILNG",
+    "timecode": "ISMP",
+    "title": "INAM",
+    "track": "ITRK",
+}
+_INFO_CODE = re.compile("I[A-Z0-9]{3}")
 
 
 def write_wav(
@@ -39,10 +55,14 @@ def write_wav(
     fs: int,
     channels: int,
     subtype: str,
-    comment: str | None = None,
+    metadata: bytes = b"",
 ) -> None:
-    """Write blocks (samples, channels) to a seekable file: WAV, or RF64 if they need it."""
-    file.write(_header(fs, channels, subtype, comment, samples=0))
+    """Write blocks (samples, channels) to a seekable file: WAV, or RF64 if they need it.
+
+    Args:
+        metadata: The chunks that `metadata_chunks` made.
+    """
+    file.write(_header(fs, channels, subtype, metadata, samples=0))
     samples = 0
     for block in blocks:
         file.write(_encode(block, fs, subtype))
@@ -50,7 +70,18 @@ def write_wav(
     if file.tell() % 2:
         file.write(b"\0")  # Every chunk has an even length.
     file.seek(0)
-    file.write(_header(fs, channels, subtype, comment, samples))
+    file.write(_header(fs, channels, subtype, metadata, samples))
+
+
+def metadata_chunks(tags: Mapping[str, str], broadcast: bytes = b"") -> bytes:
+    """Pack the tags for which WAV has a place, after the content of any bext chunk."""
+    fields = b""
+    for name, text in tags.items():
+        code = _INFO_CODES.get(name.lower(), name)
+        if _INFO_CODE.fullmatch(code):
+            fields += _chunk(code.encode(), text.encode() + b"\0")
+    chunks = _chunk(b"bext", broadcast) if broadcast else b""
+    return chunks + _chunk(b"LIST", b"INFO" + fields) if fields else chunks
 
 
 def _encode(block: np.ndarray, fs: int, subtype: str) -> bytes:
@@ -61,7 +92,7 @@ def _encode(block: np.ndarray, fs: int, subtype: str) -> bytes:
     return encoded.getvalue()
 
 
-def _header(fs: int, channels: int, subtype: str, comment: str | None, samples: int) -> bytes:
+def _header(fs: int, channels: int, subtype: str, metadata: bytes, samples: int) -> bytes:
     """Build all that comes before the samples. Its length does not depend on `samples`."""
     tag, sample_bytes = ENCODINGS[subtype]
     frame_bytes = channels * sample_bytes
@@ -74,8 +105,7 @@ def _header(fs: int, channels: int, subtype: str, comment: str | None, samples: 
         # The other encodings must state that they have no extension, and how long they are.
         chunks = _chunk(b"fmt ", layout + _uint16(0))
         chunks += _chunk(b"fact", _uint32(min(samples, _SIZE_IS_IN_DS64)))
-    if comment:
-        chunks += _chunk(b"LIST", b"INFO" + _chunk(b"ICMT", comment.encode() + b"\0"))
+    chunks += metadata
 
     # This keeps room for a ds64 chunk. It comes last, as some readers expect fmt first.
     spare = _chunk(b"JUNK", bytes(_DS64.size))

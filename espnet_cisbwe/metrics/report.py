@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from espnet_cisbwe.io.files import write_json, write_text
+from espnet_cisbwe.io.tables import spreadsheet_text
 from espnet_cisbwe.metrics.scores import Estimate, Measurement, Scores, pool, reasons_missing
 from espnet_cisbwe.wording import counted
 
@@ -25,8 +26,6 @@ _LABELS = {
     "ssim": "SSIM ↑",
     "phone_accuracy": "Phone accuracy ↑",
 }
-# A spreadsheet runs a cell that begins with one of these as a formula.
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def label(metric: str) -> str:
@@ -144,11 +143,6 @@ def _value(measurement: Measurement) -> float | str:
     return total / count
 
 
-def _as_text(cell: object) -> object:
-    """Stop a spreadsheet from running a user's text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
-
-
 def _results_markdown(reports: Mapping[str, TestSetReport], notes: Sequence[str]) -> str:
     text = "# Results\n\n"
     text += "".join(f"- {note}\n" for note in notes)
@@ -166,7 +160,7 @@ def _scores_csv(reports: Mapping[str, TestSetReport]) -> str:
     writer.writerow(["set", "utterance", "system", *first_report.metrics])
     for name, report in reports.items():
         for row in report.rows():
-            writer.writerow([_as_text(cell) for cell in (name, *row)])
+            writer.writerow([spreadsheet_text(cell) for cell in (name, *row)])
     return sheet.getvalue()
 
 

@@ -31,8 +31,8 @@ def _recipe(folder: Path, *options: object) -> list[str]:
 
 
 def _extend(source: Path) -> list[object]:
-    """Return the command that extends a file or a folder."""
-    return [CISBWE, source, "-o", source.with_name(f"extended_{source.name}")]
+    """Return the command that extends a file or a folder, even if that has been done."""
+    return [CISBWE, source, "-o", source.with_name(f"extended_{source.name}"), "--overwrite"]
 
 
 def whole_process(scratch: Path) -> None:
