@@ -34,7 +34,7 @@ for stage in "${stages[@]}"; do
         # Before version 4.4, bash takes an empty array for an unset variable.
         "$recipe_dir/local/data.sh" "$datadir" ${local_data_opts[@]+"${local_data_opts[@]}"}
         ;;
-    train) "${stage_py[@]}" run "$stage" "$cuda_cmd" "${options[@]}" ;;
+    train | finetune) "${stage_py[@]}" run "$stage" "$cuda_cmd" "${options[@]}" ;;
     infer | score) "${stage_py[@]}" run "$stage" "$decode_cmd" "${options[@]}" ;;
     *) "${stage_py[@]}" run "$stage" "$train_cmd" "${options[@]}" ;;
     esac

@@ -58,7 +58,7 @@ def build_parser() -> Parser:
 
     add = parser.add_argument_group("silent speech").add_argument
     add("--video", type=Path, help="the video that goes with one EMG file")
-    add("--vocoder", default="hiftnet", help="hiftnet, or griffin_lim to work offline")
+    add("--vocoder", help="hiftnet or griffin_lim (default: the model's own, or else hiftnet)")
     add("--vocoder_file", help="a trained vocoder, or HiFTNet's files (default: download them)")
     add("--extend", action="store_true", help="pass the speech through the bundled extender")
 
@@ -131,9 +131,11 @@ def _synthesis_batch(model: ModelFiles, args: Namespace) -> Batch:
     # This loads torch and ESPnet, which prints an irrelevant line about Flash Attention.
     with contextlib.redirect_stderr(io.StringIO()):
         from espnet_cisbwe.command.synthesis_batch import SynthesisSettings, synthesis_batch
+        from espnet_cisbwe.vocoder.hiftnet_files import choose_vocoder
 
     language = Language.from_options(args)
-    settings = SynthesisSettings(args.vocoder, args.vocoder_file, args.extend, language)
+    vocoder, vocoder_file = choose_vocoder(model, args.vocoder, args.vocoder_file)
+    settings = SynthesisSettings(vocoder, vocoder_file, args.extend, language)
     return synthesis_batch(model, _file_options(args), settings, args.device, args.video)
 
 

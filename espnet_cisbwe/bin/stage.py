@@ -22,7 +22,7 @@ _DESCRIPTION = (
     "utterances, 4 collect statistics, 5 train, 6 infer, 7 score, 8 pack."
 )
 # The values of these options are options themselves.
-_OPTIONS_OF_OPTIONS = ("--train_args", "--local_data_opts")
+_OPTIONS_OF_OPTIONS = ("--train_args", "--vocoder_args", "--local_data_opts")
 
 
 def _attach_values(words: Sequence[str]) -> list[str]:
@@ -54,6 +54,7 @@ def _plan(task_name: str, words: Sequence[str]) -> None:
     if options.stage > min(options.stop_stage, LAST_STAGE):
         raise InputError(f"--stage {options.stage} is past the last stage to run")
     chosen = [stage for stage in run.stages if options.stage <= stage.number <= options.stop_stage]
+    chosen = [stage for stage in chosen if stage.wanted]
     # Every stage finds its files through the dump's settings.
     for stage in dict.fromkeys([run.stage(Dump), *chosen]):
         stage.check()

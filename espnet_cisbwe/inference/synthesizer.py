@@ -27,6 +27,7 @@ from espnet_cisbwe.ssi.words.language import Language
 from espnet_cisbwe.ssi.words.tuning import with_saved_weights
 from espnet_cisbwe.vocoder.base import Vocoder
 from espnet_cisbwe.vocoder.choices import VOCODERS
+from espnet_cisbwe.vocoder.hiftnet_files import choose_vocoder
 
 # A long recording goes through the network in windows of 9.3 s, which is about as long as the
 # sentences that it was trained on. Each window has 1.2 s of context on either side.
@@ -130,7 +131,7 @@ class SilentSpeechSynthesizer:
         cls,
         model: str | Path | ModelFiles | None = None,
         device: str = "cpu",
-        vocoder: str = "hiftnet",
+        vocoder: str | None = None,
         vocoder_file: str | None = None,
         extend: bool = False,
         *,
@@ -147,7 +148,8 @@ class SilentSpeechSynthesizer:
                 It must be given, because no silent speech model is bundled.
             device: The name of a torch device, such as `cpu` or `cuda`.
             vocoder: `hiftnet`, its faster form `hiftnet_bf16`, or `griffin_lim`, which sounds
-                worse but needs no download.
+                worse but needs no download. By default it is the vocoder that was fine-tuned to
+                the model, or `hiftnet` if there is none.
             vocoder_file: An experiment or an archive of the vocoder task, or HiFTNet's published
                 files. By default, those are downloaded.
             extend: Pass the speech through the bundled extender, which takes it to 48 kHz.
@@ -169,6 +171,7 @@ class SilentSpeechSynthesizer:
         network = SilentSpeechNetwork(files.config).eval().to(torch_device(device))
         files.load_into(network, "network.")
         language = Language(words, phrases, grammar, language_model, lexicon)
+        vocoder, vocoder_file = choose_vocoder(files, vocoder, vocoder_file)
         return cls(
             network,
             vocoder=VOCODERS.build(vocoder, None, network.preparation.mel, vocoder_file, device),

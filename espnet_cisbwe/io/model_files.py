@@ -19,6 +19,8 @@ BUNDLED = Path(__file__).parents[1] / "pretrained"
 DEFAULT_MODEL = "cisbwe-48k"
 # This file of an experiment says which parts came from its starting model.
 TRANSFER_REPORT = "transfer.txt"
+# This folder of an experiment or an archive holds a vocoder that was fine-tuned to the model.
+OWN_VOCODER = "vocoder"
 # A small archive can unpack to any size, and its members are read into memory.
 _LARGEST_MEMBER_BYTES = 4 * 2**30
 
@@ -32,11 +34,13 @@ class ModelFiles:
         weights: A checkpoint, a safetensors file or a packed archive. It is None for a model
             that exists only as an export.
         graph: The same model exported to ONNX, if there is one.
+        member: The name of the weights inside `weights`, if that is an archive.
     """
 
     config: Config
     weights: Path | None
     graph: Path | None = None
+    member: str = "model.pth"
 
     def __post_init__(self) -> None:
         self.config = migrate(self.config, self.weights or self.graph)
@@ -56,7 +60,7 @@ class ModelFiles:
         """Read the tensors whose names begin with `prefix`, and remove it from their names."""
         weights = self.require_weights()
         if weights.suffix.lower() == ".zip":
-            state = read_tensors(weights, archive_member(weights, "model.pth"))
+            state = read_tensors(weights, archive_member(weights, self.member))
         else:
             state = read_tensors(weights)
         # The trainer's checkpoint.pth keeps the weights under "model", beside its own state.
@@ -65,6 +69,18 @@ class ModelFiles:
     def load_into(self, module: "nn.Module", prefix: str = "") -> None:
         """Load the tensors under `prefix` into `module`, which they must fit exactly."""
         load_strictly(module, self.state_dict(prefix), self.weights)
+
+    def own_vocoder(self) -> "ModelFiles | None":
+        """Return the vocoder that was fine-tuned to this model, if there is one."""
+        weights = self.require_weights()
+        if weights.suffix.lower() != ".zip":
+            folder = weights.with_name(OWN_VOCODER)
+            return _from_folder(folder) if (folder / "config.yaml").exists() else None
+        config = f"{OWN_VOCODER}/config.yaml"
+        if not zipfile.Path(weights, config).exists():
+            return None
+        member = f"{OWN_VOCODER}/model.pth"
+        return ModelFiles(_archived_config(weights, config), weights, member=member)
 
 
 class _APBWEFiles(ModelFiles):
@@ -128,6 +144,10 @@ def archive_member(archive: Path, name: str) -> bytes:
         raise InputError(f"{archive} is damaged or incomplete: {error}") from None
 
 
+def _archived_config(archive: Path, name: str) -> Config:
+    return parse_config(archive_member(archive, name).decode(errors="replace"), archive)
+
+
 def best_checkpoint(folder: Path, config: Config) -> Path:
     """Return where ESPnet keeps an experiment's best weights, by the config's first criterion."""
     phase, metric, _ = config["best_model_criterion"][0]
@@ -161,7 +181,7 @@ def _from_ap_bwe(path: Path) -> ModelFiles | None:
 def _from_hub(repository: str) -> ModelFiles:
     from huggingface_hub import snapshot_download
 
-    wanted = ["config.yaml", "model.safetensors", "model.pth", "*.zip"]
+    wanted = ["config.yaml", "model.safetensors", "model.pth", "*.zip", f"{OWN_VOCODER}/*"]
     try:
         folder = snapshot_download(repository, allow_patterns=wanted)
     except Exception as error:  # The type depends on the HTTP client of the hub's release.
@@ -195,8 +215,7 @@ def find_model(name: str | Path | None = None, config: Path | None = None) -> Mo
             f"the model {name} does not exist{hub_advice(name)}; bundled: {', '.join(bundled)}"
         )
     if path.suffix.lower() == ".zip":
-        text = archive_member(path, "config.yaml").decode(errors="replace")
-        return ModelFiles(parse_config(text, path), path)
+        return ModelFiles(_archived_config(path, "config.yaml"), path)
     if path.suffix.lower() == ".onnx":
         return ModelFiles({"task": "bwe", "format_version": FORMAT_VERSION}, None, path)
     if config:

@@ -34,6 +34,20 @@ def portable_config(config: Config, task: RecipeTask) -> Config:
     return portable
 
 
+def write_for_inference(model: ModelFiles, task: RecipeTask, folder: Path) -> None:
+    """Write a model to `folder` as model.pth and config.yaml, without what only trains."""
+    import torch
+
+    weights = {
+        name: tensor
+        for name, tensor in model.state_dict().items()
+        if not name.startswith(task.training_only_weights)
+    }
+    with atomic_path(folder / "model.pth") as partial:
+        torch.save(weights, partial)
+    write_text(folder / "config.yaml", yaml.safe_dump(portable_config(model.config, task)))
+
+
 class Pack(Stage[None]):
     """Writes the weights, their config and a model card to one archive in the experiment."""
 
@@ -53,18 +67,16 @@ class Pack(Stage[None]):
         """Return the config to pack, to which a task may add what it has learnt since training."""
         return model.config
 
+    def add_files(self, model: ModelFiles) -> list[str]:
+        """Write a task's further files into the current folder, and return their names."""
+        return []
+
     def perform(self, launcher: Launcher) -> None:
         """Write the archive. This needs no jobs, so `launcher` is not used."""
-        import torch
         from espnet2.main_funcs.pack_funcs import pack
 
         model = find_model(self.run.stage(Train).checkpoint())
-        config = portable_config(self.config_of(model), self.run.task)
-        weights = {
-            name: tensor
-            for name, tensor in model.state_dict().items()
-            if not name.startswith(self.run.task.training_only_weights)
-        }
+        model.config = self.config_of(model)
         card = self._model_card()
         archive = self.folder / f"{self.folder.name}.zip"
         # ESPnet stores each file under the name that it is given, so those must be relative.
@@ -74,14 +86,13 @@ class Pack(Stage[None]):
             contextlib.chdir(staging),
             contextlib.redirect_stdout(io.StringIO()),
         ):
-            torch.save(weights, "model.pth")
-            write_text(Path("config.yaml"), yaml.safe_dump(config))
+            write_for_inference(model, self.run.task, Path())
             write_text(Path("README.md"), card)
             pack(
                 files={"model_file": "model.pth"},
                 yaml_files={"train_config": "config.yaml"},
                 outpath=partial,
-                option=["README.md"],
+                option=["README.md", *self.add_files(model)],
             )
         print(f"Packed: {archive}")
 

@@ -44,7 +44,7 @@ class Run:
         self.data = self._folder(options.datadir, default="data")
         self.dumps = self._folder(options.dumpdir, default="dump")
         self.experiments = self._folder(options.expdir, default="exp")
-        self.config_path = self._find_config(Path(options.train_config))
+        self.config_path = self.find_config(Path(options.train_config))
         self.train_args = split_words(options.train_args, "--train_args")
         self.config = with_overrides(read_config(self.config_path), self.train_args)
         if options.init_model:
@@ -95,7 +95,7 @@ class Run:
     def _folder(self, given: str | None, default: str) -> Path:
         return Path(given or self.options.recipe_dir / default).absolute()
 
-    def _find_config(self, path: Path) -> Path:
+    def find_config(self, path: Path) -> Path:
         """Look for a relative path in the caller's folder first, and then in the recipe's."""
         in_recipe = self.options.recipe_dir / path
         if not path.exists() and in_recipe.exists():

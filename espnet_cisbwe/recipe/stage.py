@@ -49,6 +49,11 @@ class Stage(Generic[ResultT]):
         """The folder that the stage writes in."""
         raise NotImplementedError
 
+    @property
+    def wanted(self) -> bool:
+        """Whether the options ask for the stage. One that is not optional always runs."""
+        return True
+
     def inputs(self) -> object:
         """Return everything that the result depends on, as plain data and dataclasses."""
         raise NotImplementedError

@@ -34,6 +34,11 @@ _STAGE_LOCK = ".stage5.lock"
 _RESULT_FILES = ("results.json", "RESULTS.md", "scores.csv", "scores.json")
 
 
+def settings_that_matter(config: Config) -> Config:
+    """Return the part of a config that must be unchanged for a training to resume."""
+    return {key: value for key, value in config.items() if key not in _MAY_CHANGE}
+
+
 def remove_results(experiment: Path) -> None:
     """Delete an experiment's scores, so that they are never taken for a newer model's."""
     for name in _RESULT_FILES:
@@ -135,9 +140,8 @@ class Train(Stage[None]):
 
     def _inputs_with(self, config: Config) -> object:
         self.run.stage(Statistics).require_finished()
-        fixed = {key: value for key, value in config.items() if key not in _MAY_CHANGE}
         sets = [in_set(self.run.stage(Filter).result, name) for name in TRAINING_SETS]
-        return [fixed, *sets, *self._outside_digests]
+        return [settings_that_matter(config), *sets, *self._outside_digests]
 
     @cached_property
     def _outside_digests(self) -> list[str]:

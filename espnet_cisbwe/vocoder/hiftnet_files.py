@@ -46,11 +46,14 @@ def find_vocoder(name: str | None, mel: Mel | None = None) -> ModelFiles:
 
     Args:
         name: Anything that `find_model` takes, or the authors' zip, folder or `g_*` file. None
-            downloads the authors' LJSpeech model.
+            downloads the authors' LJSpeech model. A silent speech model stands for the vocoder
+            that was fine-tuned to it.
         mel: The spectrograms to be vocoded, if they are known. A vocoder for others is refused.
     """
     path = Path(name) if name else _download()
     files = _PublishedFiles(path) if _is_published(path) else find_model(name)
+    if files.config["task"] == "ssi":
+        files = files.own_vocoder() or files
     files.require_task("vocoder")
     expected = Mel.from_config(files.config)
     if mel and mel != expected:
@@ -59,6 +62,12 @@ def find_vocoder(name: str | None, mel: Mel | None = None) -> ModelFiles:
             "pass a matching --vocoder_file"
         )
     return files
+
+
+def choose_vocoder(model: ModelFiles, name: str | None, file: str | None) -> tuple[str, str | None]:
+    """Complete the user's choice of a vocoder and its file. With neither, it is the model's own."""
+    own = None if name or file else model.own_vocoder()
+    return name or "hiftnet", str(own.weights) if own else file
 
 
 def translate_config(published: Config, source: object) -> Config:

@@ -2,8 +2,10 @@
 
 import argparse
 
+from espnet_cisbwe.recipe.options import boolean
 from espnet_cisbwe.recipe.ssi.data import SSIDump, SSIFilter
 from espnet_cisbwe.recipe.ssi.evaluation import SSIInfer
+from espnet_cisbwe.recipe.ssi.finetuning import VocoderFinetune
 from espnet_cisbwe.recipe.ssi.packing import SSIPack
 from espnet_cisbwe.recipe.ssi.scoring import SSIScoring
 from espnet_cisbwe.recipe.ssi.statistics import SSIStatistics
@@ -16,6 +18,9 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("silent speech").add_argument
     add("--vocoder", default="hiftnet", help="hiftnet, or griffin_lim to work offline")
     add("--vocoder_file", help="a trained vocoder, or HiFTNet's files (default: download them)")
+    add("--finetune_vocoder", type=boolean, default=False, help="on the model's predictions")
+    add("--vocoder_config", default="conf/vocoder/speaker.yaml", help="for that fine-tuning")
+    add("--vocoder_args", default="", help='its overrides, such as "--max_epoch 2"')
     add("--corpus_language_model", help="what a recipe uses if --language_model is not given")
     add_language_options(parser)
 
@@ -23,7 +28,16 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 TASK = RecipeTask(
     name="ssi",
     title="silent speech",
-    stages=(SSIDump, SSIFilter, SSIStatistics, SSITrain, SSIInfer, SSIScoring, SSIPack),
+    stages=(
+        SSIDump,
+        SSIFilter,
+        SSIStatistics,
+        SSITrain,
+        VocoderFinetune,
+        SSIInfer,
+        SSIScoring,
+        SSIPack,
+    ),
     add_options=_add_options,
     trainer="espnet_cisbwe.bin.ssi_train",
     espnet_task="espnet_cisbwe.tasks.ssi:SSITask",

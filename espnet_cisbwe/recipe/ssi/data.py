@@ -105,6 +105,13 @@ class SSIDump(Dump[Take, DumpedTake]):
             return self.run.dumps / earlier_name
         return self.run.dumps / dump_name(self.preparation, self._checks_unused_video)
 
+    @cached_property
+    def recordings(self) -> dict[tuple[str, str], str]:
+        """The real audio of each take, by its set and its id. A silent take has its partner's."""
+        return {
+            (name, take.id): take.audio for name, takes in self.listed.items() for take in takes
+        }
+
     def check(self) -> None:
         """Refuse a config with no encoder, before any stage has spent time."""
         if not self.preparation.streams:
@@ -139,7 +146,7 @@ class SSIDump(Dump[Take, DumpedTake]):
             if not file:
                 raise InputError(f"it has no {stream}, which {self.run.config_path.name} asks for")
         audio = open_entry(take.audio)
-        wave = self._read_speech(audio)
+        wave = self.read_speech(audio)
         target = mel(wave / max(1.0, np.abs(wave).max()))
 
         recording = Recording(
@@ -207,7 +214,7 @@ class SSIDump(Dump[Take, DumpedTake]):
         """Return the take's file for each stream that is dumped; it is empty if there is none."""
         return {stream: getattr(take, stream) for stream in self.preparation.streams}
 
-    def _read_speech(self, audio: Audio) -> np.ndarray:
+    def read_speech(self, audio: Audio) -> np.ndarray:
         """Return the audio that a take is to learn, at the mels' rate: (samples,)."""
         fs = self.preparation.mel.fs
         check_length(audio.name, audio.samples / audio.fs, _LONGEST_SECONDS)

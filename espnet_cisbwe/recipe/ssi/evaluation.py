@@ -1,11 +1,9 @@
 """Stage 6 of silent speech."""
 
-import contextlib
-import io
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,15 +13,15 @@ from safetensors.numpy import load_file
 from espnet_cisbwe.io.audio_output import write_audio, write_blocks
 from espnet_cisbwe.io.kaldi import write_table
 from espnet_cisbwe.io.marks import make_mark
-from espnet_cisbwe.io.model_files import find_model
+from espnet_cisbwe.io.model_files import OWN_VOCODER, find_model
 from espnet_cisbwe.io.provenance import SYNTHETIC_SPEECH, VOCODED_SPEECH, output_mark
 from espnet_cisbwe.recipe.corpus import WORD_LIST_FILE
 from espnet_cisbwe.recipe.decoding import Infer
 from espnet_cisbwe.recipe.records import Record, in_set
 from espnet_cisbwe.recipe.ssi.data import DumpedTake, SSIDump, write_arrays
+from espnet_cisbwe.recipe.ssi.finetuning import VocoderFinetune
 from espnet_cisbwe.recipe.ssi.labels import without_test_sentences
-from espnet_cisbwe.ssi.emg import SAMPLES_PER_FRAME
-from espnet_cisbwe.ssi.streams import Preparation
+from espnet_cisbwe.recipe.ssi.predicting import load_synthesizer, streams_of
 from espnet_cisbwe.ssi.words.grammar import read_grammar
 from espnet_cisbwe.ssi.words.language import Language
 from espnet_cisbwe.ssi.words.lexicon import Lexicon, read_phrases, words_of
@@ -33,8 +31,6 @@ from espnet_cisbwe.wording import counted
 
 if TYPE_CHECKING:
     from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
-
-Arrays = dict[str, np.ndarray]
 
 # Two weights need no more takes than this, and a neural language model is slow.
 _MOST_TUNING_TAKES = 50
@@ -54,19 +50,6 @@ class SynthesisedTake(DumpedTake):
     hypothesis: str | None
     vocoder: str
     search: str = _CTC_SEARCH
-
-
-def _streams_during(take: Arrays, preparation: Preparation, frames: slice) -> Arrays:
-    """Cut the streams of a dumped take to these mel frames, as `Recording.prepare` would."""
-    steps_per_frame = {
-        "emg": SAMPLES_PER_FRAME,
-        "video": preparation.video.fps / preparation.mel.frame_rate,
-    }
-    return {
-        stream: take[stream][round(frames.start * steps) : math.ceil(frames.stop * steps)]
-        for stream, steps in steps_per_frame.items()
-        if stream in take
-    }
 
 
 class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
@@ -106,12 +89,14 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
 
     def begin(self) -> None:
         """Before the jobs start, also tune the search on the validation takes."""
+        if self.run.options.finetune_vocoder:
+            self.run.stage(VocoderFinetune).require_finished()
         if not (self._has_vocabulary or self.language.given):
             super().begin()
             return
         # This may refuse the user's words, so it comes before the earlier output is deleted.
-        # It is not a job, and so has been given no GPU. The vocoder is never run.
-        synthesizer = self._load("cpu", "griffin_lim")
+        # It is not a job, and so has been given no GPU.
+        synthesizer = load_synthesizer(self.checkpoint, "cpu", self.language)
         super().begin()
         # The validation sentences need not be among a user's own phrases or rules.
         if not (self.language.phrases or self.language.grammar):
@@ -121,17 +106,23 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
         """Write the predictions and the audio of one job's takes, and yield a record of each."""
         options = self.run.options
         model = find_model(self.checkpoint)
-        synthesizer = self._load(self.run.device, options.vocoder, options.vocoder_file)
+        vocoder = options.vocoder
+        vocoder_file = options.vocoder_file
+        if options.finetune_vocoder:
+            vocoder_file = str(self.run.experiment / OWN_VOCODER)
+        synthesizer = load_synthesizer(
+            self.checkpoint, self.run.device, self.language, vocoder, vocoder_file
+        )
         if synthesizer.decoder:
             synthesizer.decoder.adopt(saved_weights(self.run.experiment))
         fs = synthesizer.fs
-        vocoder_name = Path(options.vocoder_file).name if options.vocoder_file else None
-        settings = {"vocoder": options.vocoder, "vocoder_file": vocoder_name}
+        vocoder_name = Path(vocoder_file).name if vocoder_file else None
+        settings = {"vocoder": vocoder, "vocoder_file": vocoder_name}
         speech_mark = output_mark(SYNTHETIC_SPEECH, model, settings)
         reference_mark = make_mark(VOCODED_SPEECH, settings)
         for record in items:
             take = load_file(self.run.stage(SSIDump).path(record))
-            prepare = partial(_streams_during, take, synthesizer.network.preparation)
+            prepare = streams_of(take, synthesizer.network.preparation)
             predicted = synthesizer.transduce_prepared(prepare, record.frames)
             arrays = {
                 name: value
@@ -147,7 +138,7 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
             yield SynthesisedTake(
                 **vars(record),
                 hypothesis=predicted.text,
-                vocoder=options.vocoder,
+                vocoder=f"{vocoder}, fine-tuned" if options.finetune_vocoder else vocoder,
                 search=synthesizer.decoder.description if synthesizer.decoder else _CTC_SEARCH,
             )
 
@@ -169,18 +160,6 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
     def _has_vocabulary(self) -> bool:
         return bool(find_model(self.checkpoint).config.get("words"))
 
-    def _load(
-        self, device: str, vocoder: str, vocoder_file: str | None = None
-    ) -> "SilentSpeechSynthesizer":
-        # This loads torch, which the other stages do without, and ESPnet, which prints an
-        # irrelevant line about Flash Attention.
-        with contextlib.redirect_stderr(io.StringIO()):
-            from espnet_cisbwe.inference.synthesizer import SilentSpeechSynthesizer
-
-        return SilentSpeechSynthesizer.from_pretrained(
-            self.checkpoint, device, vocoder, vocoder_file, **vars(self.language)
-        )
-
     def _tune(self, synthesizer: "SilentSpeechSynthesizer") -> None:
         """Choose the search's weights, and save them beside the checkpoint."""
         records = without_test_sentences(self.run, "valid")
@@ -191,7 +170,7 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
         trials = []
         for record in records[:: math.ceil(len(records) / _MOST_TUNING_TAKES)]:
             take = load_file(self.run.stage(SSIDump).path(record))
-            prepare = partial(_streams_during, take, synthesizer.network.preparation)
+            prepare = streams_of(take, synthesizer.network.preparation)
             scores = synthesizer.predict(prepare, record.frames).scores
             assert scores is not None
             trials.append(Trial(words_of(record.text or ""), scores))

@@ -7,18 +7,20 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from espnet_cisbwe.io.audio import open_audio
+from espnet_cisbwe.io.audio import Audio, open_audio
 from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.files import write_text
 from espnet_cisbwe.metrics import spectrogram
 from espnet_cisbwe.metrics.ctc import CtcRecogniser
+from espnet_cisbwe.metrics.nisqa import load_nisqa
 from espnet_cisbwe.metrics.recognisers import Recogniser, load_recogniser
 from espnet_cisbwe.metrics.scores import Measurement, Scores, attempt, on_first_use
 from espnet_cisbwe.metrics.text import transcript_scores
 from espnet_cisbwe.recipe.corpus import GRAMMAR_FILE
 from espnet_cisbwe.recipe.scoring import Scoring
 from espnet_cisbwe.recipe.ssi.data import SSIDump
-from espnet_cisbwe.recipe.ssi.evaluation import Arrays, SSIInfer, SynthesisedTake
+from espnet_cisbwe.recipe.ssi.evaluation import SSIInfer, SynthesisedTake
+from espnet_cisbwe.recipe.ssi.predicting import Arrays
 from espnet_cisbwe.recipe.ssi.statistics import SSIStatistics
 from espnet_cisbwe.ssi.words.grammar import read_grammar
 from espnet_cisbwe.ssi.words.lexicon import words_of
@@ -40,7 +42,7 @@ _FRAME_METRICS: dict[str, tuple[Callable[..., object], str]] = {
 class SSIScoring(Scoring[SynthesisedTake]):
     """Compares the predicted frames with the true ones, and the spoken words with the text."""
 
-    known_metrics = (*_FRAME_METRICS, "wer", "cer")
+    known_metrics = (*_FRAME_METRICS, "nisqa", "wer", "cer")
 
     @property
     def fs(self) -> int:
@@ -63,6 +65,10 @@ class SSIScoring(Scoring[SynthesisedTake]):
             "baseline": self._frame_scores(self._baseline(len(take["mel"])), take),
             "output": self._frame_scores(predicted, take),
         }
+        if "nisqa" in self.metrics:
+            for system in self._audible_systems:
+                rating = attempt(["nisqa"], self._rate, record, system)
+                scores.setdefault(system, {}).update(rating)
         for system, rates in self._error_rates(record).items():
             if rates:
                 scores.setdefault(system, {}).update(rates)
@@ -77,8 +83,8 @@ class SSIScoring(Scoring[SynthesisedTake]):
         ]
         if super().transcribes and self.items()[0].hypothesis is not None:
             notes.append(f"`text` is what the model itself reads ({self.items()[0].search}).")
-        if self.transcribes:
-            notes.append("`reference` is the real recording, as the recogniser hears it.")
+        if self.transcribes or "nisqa" in self.metrics:
+            notes.append("`reference` is the real recording.")
         if self.transcribes and self._grammar_file.exists():
             notes.append("A CTC recogniser keeps to the corpus's grammar; other kinds do not.")
         return notes
@@ -130,7 +136,7 @@ class SSIScoring(Scoring[SynthesisedTake]):
         rates = {}
         recogniser = self.run.options.recogniser
         if self.transcribes:
-            for system in (*self.run.stage(SSIInfer).systems, _REFERENCE):
+            for system in self._audible_systems:
                 hear = partial(self._hear, record, system)
                 rates[system] = transcript_scores(
                     self.metrics, hear, record.text, self.normalised_as, recogniser
@@ -143,20 +149,27 @@ class SSIScoring(Scoring[SynthesisedTake]):
 
     def _hear(self, record: SynthesisedTake, system: str) -> str:
         """Return the words that the recogniser hears, and save them with stage 6's output."""
-        infer = self.run.stage(SSIInfer)
-        if system == _REFERENCE:
-            audio = open_entry(self._recordings[record.set, record.id])
-        else:
-            audio = open_audio(infer.path(record, system))
+        audio = self._audio(record, system)
         words = self.recognise(audio.mono(), audio.fs)
-        write_text(infer.path(record, system, ".txt"), f"{words}\n")
+        write_text(self.run.stage(SSIInfer).path(record, system, ".txt"), f"{words}\n")
         return words
 
+    def _rate(self, record: SynthesisedTake, system: str) -> float:
+        audio = self._audio(record, system)
+        return self._nisqa(audio.mono(), audio.fs)
+
     @cached_property
-    def _recordings(self) -> dict[tuple[str, str], str]:
-        """The real audio of each take, by its set and its id."""
-        listed = self.run.stage(SSIDump).listed
-        return {(name, take.id): take.audio for name, takes in listed.items() for take in takes}
+    def _nisqa(self) -> Callable[..., float]:
+        return on_first_use(load_nisqa)
+
+    @property
+    def _audible_systems(self) -> list[str]:
+        return [*self.run.stage(SSIInfer).systems, _REFERENCE]
+
+    def _audio(self, record: SynthesisedTake, system: str) -> Audio:
+        if system == _REFERENCE:
+            return open_entry(self.run.stage(SSIDump).recordings[record.set, record.id])
+        return open_audio(self.run.stage(SSIInfer).path(record, system))
 
 
 def _bare_words(text: str | None) -> str:

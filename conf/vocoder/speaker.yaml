@@ -1,0 +1,2 @@
+# Adapts any vocoder to a silent speech model's predictions: --finetune_vocoder true
+base: finetune.yaml
