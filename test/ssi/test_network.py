@@ -6,7 +6,7 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import read_config
 from espnet_cisbwe.ssi.encoders.emg import RelativeTransformerLayer
 from espnet_cisbwe.ssi.encoders.emg_convolutional import EmgConvolutional
-from espnet_cisbwe.ssi.encoders.emg_dilated import band_features
+from espnet_cisbwe.ssi.encoders.emg_dilated import EmgDilated, band_features
 from espnet_cisbwe.ssi.encoders.lips import LipBranchformer
 from espnet_cisbwe.ssi.encoders.lips_dilated import LipDilated
 from espnet_cisbwe.ssi.espnet_model import SSIModel
@@ -133,6 +133,14 @@ def test_the_dilated_lip_encoder_ignores_the_lighting():
         encoder(2 * video + 1, frames), encoder(video, frames), atol=0.01, rtol=0
     )
     assert encoder(0 * video, frames).isfinite().all()
+
+
+def test_the_dilated_emg_encoder_reads_a_frame_alike_wherever_its_step_begins():
+    encoder = EmgDilated(2, dilations=[1]).eval()
+    emg = torch.randn(1, 8 * 48, 2)
+    whole = encoder(emg, torch.tensor([48]))
+    later = encoder(emg[:, 8:], torch.tensor([47]))
+    torch.testing.assert_close(later[:, 16:32], whole[:, 17:33], atol=1e-4, rtol=0)
 
 
 def test_video_does_not_drift_over_a_minute():

@@ -98,6 +98,16 @@ class EmgDilated(Encoder):
 
     def forward(self, x: Tensor, frames: Tensor) -> Tensor:
         """Encode (batch, 8 * frames, channels) as (batch, frames, width)."""
+        if self.training:
+            return self._encode(x, frames)
+        # A frame's vector depends on where it falls in its step, so every place is tried.
+        encodings = []
+        for delay in range(_FRAMES_PER_STEP):
+            lead = x[:, :1].expand(-1, delay * SAMPLES_PER_FRAME, -1)
+            encodings.append(self._encode(torch.cat([lead, x], dim=1), frames + delay)[:, delay:])
+        return torch.stack(encodings).mean(0)
+
+    def _encode(self, x: Tensor, frames: Tensor) -> Tensor:
         takes = EndToEnd(frames, _FRAMES_PER_STEP, self.training)
         # Quiet stretches would be lost in the rounding of bfloat16.
         with torch.autocast(x.device.type, enabled=False):

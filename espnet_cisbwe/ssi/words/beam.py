@@ -28,7 +28,7 @@ _MOST_ALIKE = 2
 # A sentence is dropped once it is this far behind, in the language model's log-probability.
 _BEAM_WIDTH = 10.0
 # A word yet to come is expected to cost this share of what it would with no language model.
-_EXPECTED_COST_SHARE = 0.7
+_EXPECTED_COST_SHARE = 0.45
 # Tuning gathers its sentences from searches with these weights.
 _PROBES = (Weights(4.0, 0.0), Weights(9.0, 0.0))
 

@@ -23,7 +23,8 @@ BIGRAM = "bigram"
 NO_MODEL = "none"
 _NEURAL = "neural"
 # Neighbouring frames say much the same, so their scores overstate the evidence several times.
-DEFAULT_WEIGHTS = Weights(language=6.0, word_penalty=6.0)
+_DEFAULT_WEIGHTS = Weights(language=6.0, word_penalty=6.0)
+_DEFAULT_NEURAL_WEIGHTS = Weights(language=7.0, word_penalty=0.0)
 # A recording of over 17 s is cut at its clearest pauses, so that memory stays bounded.
 _LONGEST_PIECE_FRAMES = 1500
 _PAUSE_FRAMES = 25
@@ -49,7 +50,7 @@ class Decoder:
         self, states: States, vocabulary: Vocabulary, language: Language, device: str = "cpu"
     ) -> None:
         self.states = states
-        self.weights = DEFAULT_WEIGHTS
+        self.weights = _DEFAULT_WEIGHTS
         self._vocabulary = vocabulary
         self._shortest = dict(zip(states.units, vocabulary.shortest, strict=True))
         self._lexicon = Lexicon.from_text(vocabulary.lexicon, vocabulary.kind == "letters")
@@ -85,6 +86,7 @@ class Decoder:
 
             self._causal_model = CausalModel(self.kind, device)
             self.kind = _NEURAL
+            self.weights = _DEFAULT_NEURAL_WEIGHTS
         self._search = self.search_among(self.words)
 
     @classmethod

@@ -9,6 +9,7 @@ import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,11 @@ from espnet_cisbwe.io.hub import hub_advice, hub_id
 _SENTENCE_ENDS = ".?!"
 # Until a word has gone through the model, each token after its first is taken to score this.
 _LATER_TOKEN_GUESS = -1.0
+# How common each token is, is learnt from this many texts of the model's own, of this many tokens.
+_SAMPLED_TEXTS = 32
+_SAMPLED_TOKENS = 10
+# A list of words is taken to have come from a text with this many times as many.
+_USES_OF_A_LISTED_WORD = 1.5
 # A model that reads the tree rightly agrees with itself to within this log-probability.
 _TREE_TOLERANCE = 0.01
 
@@ -31,10 +37,10 @@ class Prefix:
 
     Attributes:
         places: Where its tokens lie in the sequence of the whole tree.
-        log_probability: That of its words.
-        next_words: An estimate of each word's log-probability, (words,).
+        log_probability: That of its words, with their bonuses for being listed.
+        next_words: An estimate of what each word would add to that, (words,).
         next_tokens: The tokens of each word, in the spelling that is likelier here.
-        first_tokens: The log-probability of the first of those tokens, (words,).
+        first_tokens: What the first of those tokens would add, with the bonus, (words,).
         end: The log-probability that the sentence ends here.
     """
 
@@ -88,6 +94,30 @@ class CausalModel:
         """Return the tokens of some text that follows a word."""
         lead = self.tokeniser.encode("a", add_special_tokens=False)
         return self.tokeniser.encode(f"a{text}", add_special_tokens=False)[len(lead) :]
+
+    def begin(self) -> tuple[list[int], np.ndarray]:
+        """Begin a new tree at the start of a sentence, and return what `grow` does of a branch."""
+        self.forget()
+        # A full stop tells the model that a sentence begins, in the midst of some text.
+        stop = self.encode(".")[:1]
+        start = self.tokeniser.bos_token_id
+        return self.grow([([], stop if start is None else [start, *stop])])[0]
+
+    @cached_property
+    def token_shares(self) -> np.ndarray:
+        """Each token's share of the text that the model would write by itself, (all tokens,)."""
+        rng = torch.Generator().manual_seed(0)
+        places, scores = self.begin()
+        texts = [places] * _SAMPLED_TEXTS
+        chances = torch.tensor(scores[-1]).exp().expand(_SAMPLED_TEXTS, -1)
+        shares = []
+        for _ in range(_SAMPLED_TOKENS):
+            drawn = torch.multinomial(chances, 1, generator=rng).tolist()
+            grown = self.grow(list(zip(texts, drawn, strict=True)))
+            texts = [places for places, _ in grown]
+            chances = torch.tensor(np.concatenate([scores for _, scores in grown])).exp()
+            shares.append(chances.mean(0))
+        return torch.stack(shares).mean(0).double().numpy()
 
     def forget(self) -> None:
         """Begin a new tree."""
@@ -156,7 +186,11 @@ def find_language_model(name: str) -> str:
 
 
 class WordPredictor:
-    """Gives a causal model's probabilities of whole words, renormalised over a list of them.
+    """Gives a causal model's probabilities of whole words, given that all are on a list.
+
+    The model thinks a rare word unlikely, but someone has listed it because they expect it. By
+    Bayes' rule, each word's probability is therefore divided by its chance of being on such a
+    list. The results are not renormalised, which would hide that no listed word fits a context.
 
     Args:
         model: The language model.
@@ -174,15 +208,14 @@ class WordPredictor:
         lengths = np.array([[len(own) for own in pair] for pair in self._tokens])
         self._guesses = _LATER_TOKEN_GUESS * (lengths - 1)
         self._ends = [model.encode(mark)[0] for mark in _SENTENCE_ENDS]
-        self._allowed = np.union1d(self._firsts, self._ends)
+        shares = (model.token_shares[self._firsts] * np.exp(self._guesses)).sum(1)
+        expected_uses = _USES_OF_A_LISTED_WORD * len(words) * shares
+        chance_of_listing = -np.expm1(-expected_uses)
+        self._bonuses = -np.log(chance_of_listing)[:, None]
 
     def begin(self) -> Prefix:
         """Forget all earlier prefixes, and return the empty one."""
-        self._model.forget()
-        # A full stop tells the model that a sentence begins, in the midst of some text.
-        start = self._model.tokeniser.bos_token_id
-        tokens = self._ends[:1] if start is None else [start, self._ends[0]]
-        ((places, scores),) = self._model.grow([([], tokens)])
+        places, scores = self._model.begin()
         return self._prefix(places, 0.0, scores[-1])
 
     def extend(self, choices: Sequence[tuple[Prefix, int]]) -> list[Prefix]:
@@ -198,8 +231,7 @@ class WordPredictor:
 
     def _prefix(self, places: list[int], log_probability: float, scores: np.ndarray) -> Prefix:
         """Describe what follows a prefix, given the log-probability of every token."""
-        total = logsumexp(scores[self._allowed])
-        first_tokens = scores[self._firsts] - total
+        first_tokens = scores[self._firsts] + self._bonuses
         estimates = first_tokens + self._guesses
         likelier = (np.arange(len(estimates)), estimates.argmax(1))
         return Prefix(
@@ -208,5 +240,5 @@ class WordPredictor:
             next_words=estimates[likelier],
             next_tokens=self._tokens[likelier],
             first_tokens=first_tokens[likelier],
-            end=float(logsumexp(scores[self._ends]) - total),
+            end=float(logsumexp(scores[self._ends])),
         )

@@ -10,7 +10,7 @@ import numpy as np
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.files import read_json, write_json
 from espnet_cisbwe.io.model_files import ModelFiles
-from espnet_cisbwe.ssi.words.decoder import DEFAULT_WEIGHTS, Decoder
+from espnet_cisbwe.ssi.words.decoder import Decoder
 from espnet_cisbwe.ssi.words.search import Weights
 
 _FILE_NAME = "search_weights.json"
@@ -45,7 +45,7 @@ def tune(decoder: Decoder, trials: Sequence[Trial], closed: bool) -> tuple[Weigh
     grid = [Weights(language, language * penalty) for language, penalty in pairs]
     if decoder.has_grammar:
         # A grammar has no probabilities to weigh.
-        grid = [DEFAULT_WEIGHTS]
+        grid = [decoder.weights]
     errors = np.zeros(len(grid))
     for words, group in _groups(decoder, trials) if closed else [(decoder.words, trials)]:
         search = decoder.search_among(words)
@@ -56,12 +56,10 @@ def tune(decoder: Decoder, trials: Sequence[Trial], closed: bool) -> tuple[Weigh
     if len(grid) > 1:
         table = errors.reshape(len(_LANGUAGE_WEIGHTS), len(_WORD_PENALTIES))
         smoothed = gaussian_filter(table, _SMOOTHING_STEPS, mode="nearest").ravel()
-        best = min(range(len(grid)), key=lambda i: (smoothed[i], _distance_from_default(grid[i])))
+        # Of equally good weights, those nearest to the decoder's own are taken.
+        distances = np.abs(np.subtract(grid, decoder.weights)).sum(1)
+        best = min(range(len(grid)), key=lambda i: (smoothed[i], distances[i]))
     return grid[best], errors[best] / sum(len(trial.words) for trial in trials)
-
-
-def _distance_from_default(weights: Weights) -> float:
-    return float(np.abs(np.subtract(weights, DEFAULT_WEIGHTS)).sum())
 
 
 def _groups(decoder: Decoder, trials: Sequence[Trial]) -> Iterator[tuple[list[str], list[Trial]]]:

@@ -129,16 +129,22 @@ def test_the_tree_of_tokens_scores_as_whole_sentences_do(tmp_path):
     network = transformers.GPT2LMHeadModel(config).eval()
     network.save_pretrained(tmp_path)
 
-    predictor = CausalModel(str(tmp_path)).predictor(["no", "yes"])
+    model = CausalModel(str(tmp_path))
+    predictor = model.predictor(["no", "yes"])
     start = predictor.begin()
     no, yes = predictor.extend([(start, 0), (start, 1)])
-    _, yes_no = predictor.extend([(no, 0), (yes, 0)])
+    no_yes, yes_no = predictor.extend([(no, 1), (yes, 0)])
 
-    tokens = tokeniser.encode("<s>. yes no")
-    scores = network(torch.tensor([tokens])).logits[0].detach()
-    allowed = tokeniser.encode(" .?!")
-    expected = 0
-    for place, token in enumerate(tokens[2:], 1):
-        rivals = scores[place, allowed] if token == allowed[0] else scores[place]
-        expected += float(scores[place, token] - rivals.logsumexp(0))
-    assert yes_no.log_probability == pytest.approx(expected, abs=1e-3)
+    def whole(sentence):
+        tokens = tokeniser.encode(f"<s>. {sentence}")
+        scores = network(torch.tensor([tokens])).logits[0].detach().log_softmax(1)
+        return sum(float(scores[place, token]) for place, token in enumerate(tokens[2:], 1))
+
+    # A word has the same bonus for being listed wherever it stands, and a rarer word has more.
+    bonus_of_no = no.log_probability - whole("no")
+    bonus_of_yes = yes.log_probability - whole("yes")
+    assert 0 < bonus_of_no < bonus_of_yes
+    bonuses = bonus_of_no + bonus_of_yes
+    assert no_yes.log_probability == pytest.approx(whole("no yes") + bonuses, abs=1e-3)
+    assert yes_no.log_probability == pytest.approx(whole("yes no") + bonuses, abs=1e-3)
+    assert model.token_shares.sum() == pytest.approx(1, abs=1e-4)
