@@ -31,13 +31,11 @@ def nearest_neighbours(vectors: Tensor, theiler: int) -> Tensor:
     if not vectors.is_cpu:
         return search_on_device(vectors, theiler)
     coordinates = vectors.detach().transpose(1, 2).contiguous().numpy()
-    # A tuple's length is part of its type, so the loop over it is unrolled.
-    axes = tuple(range(vectors.shape[2]))
     distances = len(vectors) * vectors.shape[1] ** 2
     threads = min(torch.get_num_threads(), 1 + distances // _DISTANCES_A_THREAD)
     shares = np.array_split(coordinates, threads)
     with ThreadPoolExecutor(len(shares)) as pool:
-        found = pool.map(lambda share: _search_by_lag(share, axes, theiler), shares)
+        found = pool.map(lambda share: _search_on_cpu(share, theiler), shares)
         return torch.from_numpy(np.concatenate(list(found))).long()
 
 
@@ -70,31 +68,54 @@ def search_on_device(vectors: Tensor, theiler: int) -> Tensor:
     return torch.cat(found)
 
 
+def _search_on_cpu(coordinates: np.ndarray, theiler: int) -> np.ndarray:
+    """Search `coordinates` (segments, dimension, points), and return (segments, points)."""
+    _, dimension, points = coordinates.shape
+    # A tuple's length is part of its type, so the loop over it is unrolled.
+    axes = tuple(range(dimension))
+    distance = np.empty(points, coordinates.dtype)
+    distance_bits = distance.view(f"i{distance.itemsize}")
+    codes = _search_by_lag(coordinates, axes, theiler, distance, distance_bits)
+    lags = codes >> 1
+    return np.arange(points) + np.where(codes & 1, -lags, lags)
+
+
 @numba.njit(cache=True, nogil=True, inline="always")
-def _keep_closer(
-    distance: np.ndarray, best: np.ndarray, best_lag: np.ndarray, lag: np.int32
-) -> None:
-    """Record `lag` for each point whose `distance` beats its best so far."""
+def _keep_closer(distance: np.ndarray, best: np.ndarray, codes: np.ndarray, code: np.int32) -> None:
+    """Record `code`, the highest so far, for each point whose `distance` beats its `best`.
+
+    It takes the minimum and maximum of integers. A conditional assignment would be compiled to
+    masked stores, with which the whole search is four times as slow on some processors.
+    """
     for i in range(len(distance)):
-        closer = distance[i] < best[i]
-        best_lag[i] = lag if closer else best_lag[i]
-        best[i] = distance[i] if closer else best[i]
+        codes[i] = max(codes[i], np.int32(code if distance[i] < best[i] else 0))
+        best[i] = min(best[i], distance[i])
 
 
 @numba.njit(cache=True, nogil=True)
-def _search_by_lag(coordinates: np.ndarray, axes: tuple[int, ...], theiler: int) -> np.ndarray:
-    """Search `coordinates` (segments, dimension, points) on the CPU.
+def _search_by_lag(
+    coordinates: np.ndarray,
+    axes: tuple[int, ...],
+    theiler: int,
+    distance: np.ndarray,
+    distance_bits: np.ndarray,
+) -> np.ndarray:
+    """Walk the distance matrix by diagonals, so each pair is measured once, in vectorised loops.
 
-    It walks the distance matrix by diagonals, so each pair is measured once, and the
-    inner loops vectorise.
+    Args:
+        distance: Room for one diagonal, (points,).
+        distance_bits: The same memory as integers, which are in the order of the distances.
+
+    Returns:
+        For each point, twice the lag of its neighbour, plus one if that lies before it.
     """
     segments, _, points = coordinates.shape
-    lags = np.zeros((segments, points), np.int32)
-    best = np.empty(points, coordinates.dtype)
-    distance = np.empty(points, coordinates.dtype)
+    codes = np.zeros((segments, points), np.int32)
+    best = np.empty_like(distance_bits)
     for segment in range(segments):
         x = coordinates[segment]
-        best[:] = np.inf
+        distance[:] = np.inf
+        best[:] = distance_bits
         for lag in range(theiler + 1, points):
             pairs = points - lag
             shift = np.uint64(lag)  # Unsigned, or each index is checked for wrapping round.
@@ -103,6 +124,7 @@ def _search_by_lag(coordinates: np.ndarray, axes: tuple[int, ...], theiler: int)
                 for axis in range(1, len(axes)):
                     total += (x[axis, i] - x[axis, i + shift]) ** 2
                 distance[i] = total
-            _keep_closer(distance[:pairs], best, lags[segment], np.int32(lag))
-            _keep_closer(distance[:pairs], best[lag:], lags[segment, lag:], np.int32(-lag))
-    return lags + np.arange(points, dtype=np.int32)
+            diagonal = distance_bits[:pairs]
+            _keep_closer(diagonal, best, codes[segment], np.int32(2 * lag))
+            _keep_closer(diagonal, best[lag:], codes[segment, lag:], np.int32(2 * lag + 1))
+    return codes
