@@ -6,15 +6,42 @@ import sys
 from collections.abc import Callable, Sequence
 from types import ModuleType
 
+# ESPnet's tasks whose `frontend` takes audio.
+AUDIO_TASKS = (
+    "aqa",
+    "asr",
+    "asr_transducer",
+    "asvspoof",
+    "cls",
+    "diar",
+    "enh_s2t",
+    "gan_tok",
+    "hubert",
+    "lid",
+    "s2st",
+    "s2t",
+    "s2t_ctc",
+    "slu",
+    "spk",
+    "ssl",
+    "st",
+    "uasr",
+)
+
 # The functions below import late because this module loads in every process of a recipe.
 
 
 def _add_frontend(module: ModuleType) -> None:
+    from espnet2.tasks.abs_task import AbsTask
+
     from espnet_cisbwe.plugins import frontend, saving
 
     module.frontend_choices.classes[frontend.FRONTEND_NAME] = frontend.ExtendingFrontend
-    saving.before_training(module.ASRTask, frontend.resolve_frontend)
-    saving.around_building(module.ASRTask, frontend.build_recogniser)
+    for task in vars(module).values():
+        is_task = isinstance(task, type) and issubclass(task, AbsTask)
+        if is_task and task.__module__ == module.__name__:
+            saving.before_training(task, frontend.resolve_frontend)
+            saving.around_building(task, frontend.build_recogniser)
 
 
 def _add_discriminators(module: ModuleType) -> None:
@@ -31,10 +58,11 @@ def _save_discriminators(module: ModuleType) -> None:
 
 # What to do to each of ESPnet's modules, once it has loaded.
 _ADDITIONS: dict[str, Callable[[ModuleType], None]] = {
-    "espnet2.tasks.asr": _add_frontend,
+    **{f"espnet2.tasks.{task}": _add_frontend for task in AUDIO_TASKS},
     "espnet2.tasks.gan_tts": _save_discriminators,
     "espnet2.gan_tts.vits.vits": _add_discriminators,
     "espnet2.gan_tts.jets.jets": _add_discriminators,
+    "espnet2.gan_tts.joint.joint_text2wav": _add_discriminators,
 }
 
 
@@ -64,7 +92,7 @@ class _AddingLoader(importlib.machinery.SourceFileLoader):
 
 
 def register() -> None:
-    """Offer `frontend: cisbwe` to ESPnet's ASR task, and the chaos critics to VITS and JETS.
+    """Offer `frontend: cisbwe` to ESPnet's tasks, and the chaos critics to VITS and JETS.
 
     It takes no arguments, and a second call does nothing. Call it at the top level of a
     script, so that spawned workers call it too.

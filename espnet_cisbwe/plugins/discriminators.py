@@ -1,5 +1,7 @@
 """The chaos critics as a `discriminator_type` of ESPnet's VITS and JETS."""
 
+import inspect
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,8 +10,10 @@ from torch import Tensor, nn
 
 from espnet_cisbwe.critics import CRITICS
 from espnet_cisbwe.critics.base import Verdicts
+from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.migrations import tts_critic_from_format_1
+from espnet_cisbwe.registry import call_with_conf, default_arguments
 from espnet_cisbwe.tasks.resolving import fill_defaults, fill_section
 
 # ESPnet's TTS models judge real and generated audio in separate batches, so BatchNorm
@@ -23,12 +27,23 @@ class ChaosDiscriminator(nn.Module):
     Args:
         mrld: Arguments of the Lyapunov exponent critic.
         msdfa: Arguments of the detrended fluctuation critic.
+        hifigan: Arguments of ESPnet's default discriminator, which a stock config has and its
+            models pass even unasked. They are not used.
     """
 
     def __init__(
-        self, mrld: Mapping[str, Any] | None = None, msdfa: Mapping[str, Any] | None = None
+        self,
+        mrld: Mapping[str, Any] | None = None,
+        msdfa: Mapping[str, Any] | None = None,
+        **hifigan: Any,
     ) -> None:
         super().__init__()
+        known = inspect.signature(HiFiGANMultiScaleMultiPeriodDiscriminator).parameters
+        for key in hifigan:
+            if key not in known:
+                raise InputError(f"discriminator_params: unknown key {key}; ours are mrld, msdfa")
+        if hifigan:
+            logging.info(f"The chaos critics have no use for {', '.join(hifigan)}.")
         self.critics = nn.ModuleList()
         for name, conf in (("mrld", mrld), ("msdfa", msdfa)):
             self.critics.append(CRITICS.build(name, {**_TTS_DEFAULTS, **(conf or {})}))
@@ -48,7 +63,11 @@ class ChaosAndHiFiGANDiscriminator(ChaosDiscriminator):
         **hifigan: Any,
     ) -> None:
         super().__init__(mrld, msdfa)
-        self.critics.append(HiFiGANMultiScaleMultiPeriodDiscriminator(**hifigan))
+        self.critics.append(
+            call_with_conf(
+                HiFiGANMultiScaleMultiPeriodDiscriminator, "discriminator_params", **hifigan
+            )
+        )
 
 
 DISCRIMINATORS = {"chaos": ChaosDiscriminator, "chaos_and_hifigan": ChaosAndHiFiGANDiscriminator}
@@ -68,8 +87,16 @@ def resolve_discriminator(config: Config, resumed: Config | None) -> None:
 
 
 def _our_parameters(config: Config) -> Config | None:
-    """Return a TTS config's `discriminator_params`, if they are those of one of our classes."""
+    """Return a TTS config's `discriminator_params`, if they are those of one of our classes.
+
+    If the config has none, it is given the model's own default.
+    """
     tts_conf = config.get("tts_conf") or {}
     if tts_conf.get("discriminator_type") not in DISCRIMINATORS:
         return None
-    return tts_conf.get("discriminator_params")
+    if "discriminator_params" not in tts_conf:
+        from espnet2.tasks.gan_tts import tts_choices
+
+        defaults = default_arguments(tts_choices.get_class(config["tts"]))
+        tts_conf["discriminator_params"] = defaults["discriminator_params"]
+    return tts_conf["discriminator_params"]

@@ -1,4 +1,4 @@
-"""An ASR frontend that extends narrowband audio ahead of ESPnet's default frontend."""
+"""A frontend that extends narrowband audio ahead of ESPnet's default frontend."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -19,11 +19,14 @@ from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.migrations import frontend_from_format_1, migrate
 from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.layers.resampler import Resampler
+from espnet_cisbwe.registry import call_with_conf, default_arguments
 from espnet_cisbwe.tasks.resolving import fill_choice, fill_defaults, fill_section
 
 FRONTEND_NAME = "cisbwe"
 # The keys of a model's config that are enough to rebuild its generator.
 _DESCRIBING_KEYS = ("task", "format_version", "fs", "generator", "generator_conf")
+# The arguments of ESPnet's default frontend that count samples.
+_LENGTH_KEYS = ("n_fft", "win_length", "hop_length")
 
 
 class ExtendingFrontend(AbsFrontend):
@@ -38,6 +41,8 @@ class ExtendingFrontend(AbsFrontend):
         features_conf: Arguments of ESPnet's `DefaultFrontend`.
         extender: The extender's architecture, which training writes into config.yaml. With
             it, the weights come from the recogniser's checkpoint, and `model` may be gone.
+        stock_conf: The arguments of `DefaultFrontend` as a stock config has them, with lengths
+            in samples at `fs`. Frames then last as long, and are as many, as without extension.
     """
 
     def __init__(
@@ -49,6 +54,7 @@ class ExtendingFrontend(AbsFrontend):
         freeze: bool = True,
         features_conf: Mapping[str, Any] | None = None,
         extender: Config | None = None,
+        **stock_conf: Any,
     ) -> None:
         super().__init__()
         self.fs = humanfriendly.parse_size(fs) if isinstance(fs, str) else fs
@@ -82,7 +88,8 @@ class ExtendingFrontend(AbsFrontend):
         self.reload_pretrained_parameters()
         self.to_model = Resampler(self.fs, model_fs, self.extender.get("leaky", False))
         self.from_model = Resampler(model_fs, output_fs)
-        self.features = DefaultFrontend(fs=output_fs, **(features_conf or {}))
+        conf = {**_at_output_rate(stock_conf, self.fs, output_fs), **(features_conf or {})}
+        self.features = call_with_conf(DefaultFrontend, "frontend_conf", output_fs, **conf)
 
     def output_size(self) -> int:
         """Return the number of features in a frame."""
@@ -141,6 +148,19 @@ class ExtendingFrontend(AbsFrontend):
         return self.features(wave[:, : int(lengths.max())], lengths)
 
 
+def _at_output_rate(stock_conf: Config, fs: int, output_fs: int) -> Config:
+    """Restate a stock config's lengths in samples at `output_fs`, those that it leaves out too."""
+    if not stock_conf:
+        return {}
+    defaults = default_arguments(DefaultFrontend)
+    conf = dict(stock_conf)
+    for key in _LENGTH_KEYS:
+        length = conf.get(key, defaults[key])
+        if isinstance(length, int):
+            conf[key] = round(length * output_fs / fs)
+    return conf
+
+
 def _describe(config: Config) -> Config:
     """Return the part of a model's config that rebuilds its generator, with every argument."""
     description = {key: config.get(key) for key in _DESCRIBING_KEYS}
@@ -151,7 +171,7 @@ def _describe(config: Config) -> Config:
 
 
 def resolve_frontend(config: Config, resumed: Config | None) -> None:
-    """Complete the `frontend_conf` of an ASR training that uses our frontend."""
+    """Complete the `frontend_conf` of a training that uses our frontend."""
     if config.get("frontend") != FRONTEND_NAME:
         return
     if resumed and resumed.get("frontend") == FRONTEND_NAME:
@@ -160,13 +180,14 @@ def resolve_frontend(config: Config, resumed: Config | None) -> None:
 
 
 def build_recogniser(config: Config, build: Callable[[], Any]) -> Any:
-    """Build an ASR model, and record its extender's architecture in `config`."""
+    """Build a task's model, and record its extender's architecture in `config`."""
     if config.get("frontend") != FRONTEND_NAME:
         return build()
     # Only the config of a training, under way or saved, has ESPnet's version in it.
     if "version" in config:
         config["frontend_conf"] = frontend_from_format_1(config["frontend_conf"])
     model = build()
-    if isinstance(model.frontend, ExtendingFrontend):
-        config["frontend_conf"]["extender"] = model.frontend.extender
+    for part in model.modules():
+        if isinstance(part, ExtendingFrontend):
+            config["frontend_conf"]["extender"] = part.extender
     return model

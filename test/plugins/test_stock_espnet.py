@@ -1,8 +1,12 @@
 """ESPnet's own commands, unmodified, with our classes."""
 
+import importlib
 import sys
+from pathlib import Path
 
+import espnet2.tasks
 import numpy as np
+import pytest
 import soundfile
 import torch
 import yaml
@@ -10,10 +14,13 @@ import yaml
 from espnet_cisbwe import BandwidthExtender
 from espnet_cisbwe.bin import infer
 from espnet_cisbwe.dsp.resample import resample
+from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.kaldi import read_table, write_table
 from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.metrics.recognisers import load_recogniser
-from espnet_cisbwe.plugins import register
+from espnet_cisbwe.plugins import AUDIO_TASKS, register
+from espnet_cisbwe.plugins.discriminators import ChaosDiscriminator
+from espnet_cisbwe.plugins.frontend import ExtendingFrontend
 from support import SPEECH, run
 
 COMMON = {
@@ -52,7 +59,7 @@ def train_recogniser(folder, freeze):
     """Train a tiny ASR model, and return how far each of its extender's tensors has moved."""
     config = {
         "frontend": "cisbwe",
-        "frontend_conf": {"fs": "8k", "freeze": freeze},
+        "frontend_conf": {"fs": "8k", "n_fft": 256, "freeze": freeze},
         "encoder": "rnn",
         "encoder_conf": {"num_layers": 1, "hidden_size": 8, "output_size": 8},
         "model_conf": {"ctc_weight": 1.0},
@@ -104,7 +111,7 @@ def test_vits_trains_against_the_chaos_critics_and_its_speech_is_lifted(tmp_path
     }
     generator |= {"posterior_encoder_layers": 1, "flow_flows": 1, "flow_layers": 1}
     # With the other losses off, only the critics can teach the decoder anything.
-    tts = {"generator_params": generator, "discriminator_type": "chaos", "discriminator_params": {}}
+    tts = {"generator_params": generator, "discriminator_type": "chaos"}
     tts |= {"lambda_mel": 0, "lambda_kl": 0, "lambda_dur": 0}
     config = {
         "tts": "vits",
@@ -118,6 +125,8 @@ def test_vits_trains_against_the_chaos_critics_and_its_speech_is_lifted(tmp_path
         "optim2": "adam",
     }
     checkpoint = train("gan_tts_train", tmp_path, 22050, config)
+    saved = yaml.safe_load((tmp_path / "exp/config.yaml").read_text())
+    assert saved["tts_conf"]["discriminator_params"]["mrld"]["batch_norm"] is False
     for optimiser in checkpoint["optimizers"]:
         sizes = torch.stack([state["exp_avg"].norm() for state in optimiser["state"].values()])
         assert sizes.isfinite().all() and (sizes > 0).sum() > 50
@@ -174,3 +183,60 @@ def test_jets_takes_the_chaos_critics_beside_its_own():
     verdicts = jets.discriminator(wave)
     jets.generator_adv_loss(verdicts[:10]).backward()
     assert len(verdicts) == 12 and wave.grad.isfinite().all() and wave.grad.any()
+
+
+@pytest.mark.parametrize(
+    "conf", [{"n_fft": 512}, {"win_length": 200, "hop_length": 80, "n_mels": 23}]
+)
+def test_a_stock_frontend_conf_gives_as_many_frames_as_before(conf, speech):
+    from espnet2.asr.frontend.default import DefaultFrontend
+
+    batch = torch.tensor(resample(speech[:8000], 16000, 8000)).expand(2, -1)
+    lengths = torch.tensor([4000, 3001])
+    stock, stock_lengths = DefaultFrontend(fs="8k", **conf)(batch, lengths)
+    ours, our_lengths = ExtendingFrontend(fs="8k", **conf)(batch, lengths)
+    assert ours.shape == stock.shape and torch.equal(our_lengths, stock_lengths)
+
+
+@pytest.mark.parametrize("part", [ExtendingFrontend, ChaosDiscriminator])
+def test_a_misspelt_key_is_named(part):
+    with pytest.raises(InputError, match="n_ftt"):
+        part(n_ftt=512)
+
+
+def test_no_task_with_a_frontend_is_left_out():
+    sources = Path(espnet2.tasks.__file__).parent.glob("*.py")
+    having = {path.stem for path in sources if " frontend_choices," in path.read_text()}
+    assert "spk" in having and having - {"mt"} <= set(AUDIO_TASKS)  # That one's takes text.
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("asr_transducer", "ASRTransducerTask"),
+        ("s2t", "S2TTask"),
+        ("st", "STTask"),
+        ("slu", "SLUTask"),
+        ("spk", "SpeakerTask"),
+    ],
+)
+def test_other_tasks_build_the_frontend_and_record_its_extender(module, name):
+    register()
+    task = getattr(importlib.import_module(f"espnet2.tasks.{module}"), name)
+    args = task.get_parser().parse_args(["--frontend", "cisbwe", "--frontend_conf", "n_fft=256"])
+    special = ["<sos>", "<eos>", "<sop>", "<na>"]
+    args.token_list = [*COMMON["token_list"], *special]
+    args.src_token_list = COMMON["token_list"]
+    args.spk_num = 2
+    if module == "asr_transducer":
+        args.encoder_conf = {
+            "body_conf": [{"block_type": "conv1d", "output_size": 8, "kernel_size": 1}]
+        }
+    if module == "spk":
+        args.encoder_conf = {"ndim": 64}
+    if module == "s2t":
+        args.model_conf |= {"ctc_weight": 1.0}
+    if module == "st":
+        args.model_conf |= {"asr_weight": 0.0}
+    assert isinstance(task.build_model(args).frontend, ExtendingFrontend)
+    assert args.frontend_conf["extender"]["generator"] == find_model().config["generator"]
