@@ -11,7 +11,11 @@ from espnet_cisbwe.io.files import find_files, read_text
 from espnet_cisbwe.io.kaldi import Utterance
 from espnet_cisbwe.recipe.corpus import corpus_folder, write_sets
 
-URL = "https://datashare.ed.ac.uk/bitstream/handle/10283/3443/VCTK-Corpus-0.92.zip"
+# The host has changed its software, and either form of the address may be the one that answers.
+URLS = (
+    "https://datashare.ed.ac.uk/server/api/core/bitstreams/535f4286-e54c-4038-838c-a02285e32cb2/content",
+    "https://datashare.ed.ac.uk/bitstream/handle/10283/3443/VCTK-Corpus-0.92.zip",
+)
 MD5 = "8a6ba2946b36fcbef0212cad601f4bfa"
 TEST_SPEAKERS = {"p360", "p361", "p362", "p363", "p364", "p374", "p376", "s5"}
 # The literature has no validation set; these come out of its training speakers.
@@ -63,17 +67,28 @@ def prepare(root: Path) -> dict[str, list[Utterance]]:
     return {name: [u for u in utterances if u.speaker in chosen] for name, chosen in sets.items()}
 
 
+def fetch(urls: Sequence[str], path: Path, md5: str) -> Path:
+    """Download the archive from the first of these addresses that supplies it."""
+    *earlier, last = urls
+    for url in earlier:
+        try:
+            return download(url, path, md5)
+        except InputError as error:
+            print(f"warning: {error}. Trying the next address.", file=sys.stderr)
+    return download(last, path, md5)
+
+
 @command
 def main(argv: Sequence[str]) -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("datadir", type=Path)
     parser.add_argument("--download", action="store_true", help="fetch release 0.92 (12 GB)")
-    parser.add_argument("--url", default=URL, help="a mirror")
+    parser.add_argument("--url", help="a mirror")
     parser.add_argument("--md5", default=MD5)
     args = parser.parse_args(argv)
     root = corpus_folder("VCTK", downloadable=True, downloading=args.download)
     if args.download and not find_audio(root):
-        archive = download(args.url, root / "VCTK-Corpus-0.92.zip", args.md5)
+        archive = fetch([args.url] if args.url else URLS, root / "VCTK-Corpus-0.92.zip", args.md5)
         unpack(archive, root / "VCTK-Corpus-0.92")
     write_sets(args.datadir, prepare(root), "en")
 

@@ -101,6 +101,15 @@ def test_vctk_downloads(server, tmp_path, monkeypatch):
     assert len(server.starts) == 1
 
 
+def test_vctk_tries_its_addresses_in_turn(server, tmp_path, capsys):
+    server.files = {"/file/moved": b"an error page"}
+    urls = [f"{server.url}/moved", server.url]
+    assert (
+        vctk.fetch(urls, tmp_path / "f", hashlib.md5(CONTENT).hexdigest()).read_bytes() == CONTENT
+    )
+    assert "Trying the next address" in capsys.readouterr().err
+
+
 def test_mls_downloads_and_takes_a_subset(server, tmp_path, monkeypatch):
     files = {f"mls_french/train/audio/1/2/1_2_{n}.flac": None for n in range(3)}
     files["mls_french/train/transcripts.txt"] = "1_2_0\tun\n1_2_1\tété\n1_2_2\ttrois\n".encode()
