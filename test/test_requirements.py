@@ -37,7 +37,8 @@ def test_every_imported_package_is_declared():
         name for path in ROOT.glob("espnet_cisbwe/**/*.py") for name in imported_packages(path)
     }
     providers = packages_distributions()
-    for name in imported - sys.stdlib_module_names - {"espnet_cisbwe"}:
+    # A CUDA build of torch brings the one release of Triton that suits it. We can do without.
+    for name in imported - sys.stdlib_module_names - {"espnet_cisbwe", "triton"}:
         assert declared & set(map(canonicalize_name, providers.get(name, [name]))), name
 
 

@@ -32,3 +32,7 @@ max_epoch: 200
 keep_nbest_models: 3
 num_workers: 4
 log_interval: 50
+
+use_tf32: true
+cudnn_benchmark: true
+cudnn_deterministic: false

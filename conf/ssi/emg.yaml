@@ -12,3 +12,6 @@ batch_type: length
 batch_bins: 22000 # Frames: about 256 s.
 max_epoch: 80
 num_workers: 4
+
+use_tf32: true
+cudnn_deterministic: false # No cudnn_benchmark: it would search anew for every length.

@@ -28,3 +28,7 @@ num_iters_per_epoch: 1000
 max_epoch: 500
 num_workers: 4
 log_interval: 100
+
+use_tf32: true
+cudnn_benchmark: true
+cudnn_deterministic: false

@@ -2,7 +2,7 @@
 
 stage TASK plan OPTIONS...                 checks the options, and prints shell variables
 stage TASK run STAGE CMD OPTIONS...        runs a stage, and launches its jobs through CMD
-stage TASK job STAGE JOB JOBS OPTIONS...   does the work of one of those jobs
+stage TASK job STAGE OPTIONS... JOB        does the work of one of those jobs
 """
 
 import shlex
@@ -69,17 +69,16 @@ def _plan(task_name: str, words: Sequence[str]) -> None:
 
 
 def _run_stage(task_name: str, stage_name: str, cmd: str, words: Sequence[str]) -> None:
-    def job_command(jobs: int) -> list[str]:
-        request = [task_name, "job", stage_name, "JOB", str(jobs)]
-        return [sys.executable, "-m", "espnet_cisbwe.bin.stage", *request, *words]
-
+    job_command = [sys.executable, "-m", "espnet_cisbwe.bin.stage", task_name, "job", stage_name]
     stages = {stage.name: stage for stage in parse_run(task_name, words).stages}
-    stages[stage_name].execute(Launcher(cmd, job_command))
+    stages[stage_name].execute(Launcher(cmd, [*job_command, *words]))
 
 
-def _run_job(task_name: str, stage_name: str, job: int, jobs: int, words: Sequence[str]) -> None:
-    stages = {stage.name: stage for stage in parse_run(task_name, words).stages}
-    stages[stage_name].run_job(job, jobs)
+def _run_job(task_name: str, stage_name: str, job: int, words: Sequence[str]) -> None:
+    run = parse_run(task_name, words)
+    run.is_job = True
+    stages = {stage.name: stage for stage in run.stages}
+    stages[stage_name].run_job(job)
 
 
 @command
@@ -90,8 +89,8 @@ def main(argv: Sequence[str]) -> None:
             _plan(task_name, words)
         case [task_name, "run", stage_name, cmd, *words]:
             _run_stage(task_name, stage_name, cmd, words)
-        case [task_name, "job", stage_name, job, jobs, *words]:
-            _run_job(task_name, stage_name, int(job), int(jobs), words)
+        case [task_name, "job", stage_name, *words, job]:
+            _run_job(task_name, stage_name, int(job), words)
         case _:
             raise InputError("this module is called by a recipe's run.sh; run that instead")
 

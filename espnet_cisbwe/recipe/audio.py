@@ -29,6 +29,7 @@ _LOWEST_FS = 8000
 _SHORTEST_SECONDS = 0.25
 # Audio whose standard deviation is less than this is below the last bit of 16-bit PCM.
 _LEAST_STANDARD_DEVIATION = 1e-5
+_FULL_SCALE = 2**15
 # In Kaldi's `segments` table, this end time means that a segment runs to its recording's end.
 _END_OF_RECORDING = -1
 # Kaldi's extract-segments lets a segment overshoot its recording by this much.
@@ -68,6 +69,11 @@ def _read_utterance(utterance: Utterance, audio: Audio) -> np.ndarray:
     if not len(wave) or start + len(wave) / audio.fs < end - _OVERSHOOT_SECONDS:
         raise InputError(f"its segment lies past the end of {utterance.audio}")
     return wave
+
+
+def _to_16_bits(wave: np.ndarray) -> np.ndarray:
+    """Drop the low bits, which after a lossy codec hold only its noise, and double a FLAC file."""
+    return (wave * _FULL_SCALE).round().clip(-_FULL_SCALE, _FULL_SCALE - 1) / _FULL_SCALE
 
 
 def _stretch_of(utterance: Utterance) -> Stretch:
@@ -132,7 +138,7 @@ class AudioDump(Dump[Utterance, DumpedAudio]):
         bandwidth = self._bandwidth(wave, audio.fs)
         wave = resample(wave, audio.fs, self.fs)
         wave = wave / max(1.0, np.abs(wave).max())  # PCM ends at full scale.
-        self.write(path, wave)
+        self.write(path, _to_16_bits(wave) if audio.is_lossy else wave)
         dumped = DumpedAudio(
             **vars(record),
             checksum=zlib.crc32(wave.tobytes()),

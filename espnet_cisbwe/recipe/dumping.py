@@ -257,8 +257,6 @@ class Dump(ParallelStage[tuple[str, ListedT], Entry[DumpedT], list[DumpedT | Rej
     def _update_sets(self, converted: Sequence[Entry[DumpedT]]) -> None:
         """Bring every set up to date, or change none if any of them refuses."""
         fresh = {(entry.record.set, entry.record.id): entry for entry in converted}
-        if list(fresh) != [(name, utterance.id) for name, utterance in self.items()]:
-            raise self.changed_error()
         new_entries = {}
         for name, utterances in self.listed.items():
             new_entries[name] = {

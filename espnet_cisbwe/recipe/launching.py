@@ -2,10 +2,14 @@
 
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from espnet_cisbwe.recipe.job_scripts import write_job_script
+
+# This takes `--num_nodes` itself. ESPnet's own launcher knows how to ask any other.
+_SLURM_LAUNCHER = "slurm_jobs.py"
 _INTERRUPTED = 130  # The exit status that shells give after Ctrl-C.
 
 
@@ -17,27 +21,33 @@ class Launcher:
 
     Attributes:
         cmd: The value of `train_cmd`, `cuda_cmd` or `decode_cmd`.
-        job_command: Returns the command for one job, given the number of jobs. The word JOB in
-            it stands for the job's own number.
+        job_command: The command for one job, less the job's number, which comes last.
     """
 
     cmd: str
-    job_command: Callable[[int], Sequence[str]]
+    job_command: Sequence[str]
 
     def run_jobs(self, jobs: int, gpus: int, log: Path) -> None:
         """Run the stage's jobs side by side. The word JOB in `log` becomes each job's number."""
-        _run([*self.cmd.split(), "--gpu", gpus, f"JOB=1:{jobs}", log, *self.job_command(jobs)])
+        script = log.with_name(log.name.replace("JOB.log", "sh"))
+        job = write_job_script(script, self.job_command)
+        _run([*self.cmd.split(), "--gpu", gpus, f"JOB=1:{jobs}", log, *job, "JOB"])
 
     def run_training(self, trainer: Sequence[str], gpus: int, nodes: int, log: Path) -> None:
         """Run the command `trainer` on `gpus` GPUs of each of `nodes` machines."""
-        if nodes > 1:
-            launch = [sys.executable, "-m", "espnet2.bin.launch", "--cmd", self.cmd, "--log", log]
-            launch += ["--ngpu", str(gpus), "--num_nodes", str(nodes)]
-            launch += ["--init_file_prefix", log.with_name(".dist_init_")]
-            _run([*launch, "--", *trainer])
+        job = write_job_script(log.with_suffix(".sh"), trainer)
+        launch: list[object] = [*self.cmd.split(), "--gpu", gpus]
+        distribution = ["--ngpu", gpus, "--multiprocessing_distributed", "true"]
+        if nodes == 1:
+            _run([*launch, log, *job, *distribution])
+        elif Path(self.cmd.split()[0]).name == _SLURM_LAUNCHER:
+            backend = [] if gpus else ["--dist_backend", "gloo"]
+            _run([*launch, "--num_nodes", nodes, log, *job, *distribution, *backend])
         else:
-            distribution = ["--ngpu", gpus, "--multiprocessing_distributed", "true"]
-            _run([*self.cmd.split(), "--gpu", gpus, log, *trainer, *distribution])
+            launch = [sys.executable, "-m", "espnet2.bin.launch", "--cmd", self.cmd, "--log", log]
+            launch += ["--ngpu", gpus, "--num_nodes", nodes]
+            launch += ["--init_file_prefix", log.with_name(".dist_init_")]
+            _run([*launch, "--", *job])
 
 
 def _run(command: Sequence[object]) -> None:

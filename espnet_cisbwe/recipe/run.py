@@ -36,7 +36,11 @@ class Run:
         dumps: The folder of the dumps.
         experiments: The folder of the experiments.
         config: The training config, with `--train_args` applied to it.
+        is_job: Whether this process is one of a stage's jobs. The process that launched it has
+            checked that earlier results are up to date, which takes a look at every recording.
     """
+
+    is_job = False
 
     def __init__(self, task: RecipeTask, options: Namespace) -> None:
         self.task = task

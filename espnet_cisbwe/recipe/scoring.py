@@ -91,7 +91,8 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
 
     def default_jobs(self) -> int:
         """Return how many jobs to run without `--nj`, which is fewer if they load recognisers."""
-        if self.transcribes:
+        # On GPUs, it is the launcher that keeps too many from sharing one.
+        if self.transcribes and not self.gpus:
             return min(super().default_jobs(), _MOST_DEFAULT_JOBS_WITH_RECOGNISER)
         return super().default_jobs()
 

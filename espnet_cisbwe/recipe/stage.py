@@ -1,5 +1,6 @@
 """The base classes of the stages, and how a stage knows that its result is up to date."""
 
+import pickle
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.engine import available_threads
-from espnet_cisbwe.io.files import read_json, write_json
+from espnet_cisbwe.io.files import atomic_path, read_json, write_json
 from espnet_cisbwe.io.locks import locked
 from espnet_cisbwe.recipe.fingerprints import as_plain_data, fingerprint
 from espnet_cisbwe.recipe.launching import Launcher
@@ -104,6 +105,8 @@ class Stage(Generic[ResultT]):
     @cached_property
     def result(self) -> ResultT:
         """What the stage produced. Raises `InputError` if that is missing or stale."""
+        if self.run.is_job:
+            return self.read_result(read_json(self.stamp)["result"])
         inputs = fingerprint(self.inputs())
         if not self.stamp.exists():
             raise self.unfinished_error()
@@ -132,12 +135,13 @@ class Stage(Generic[ResultT]):
 class ParallelStage(Stage[ResultT], Generic[ItemT, PartT, ResultT]):
     """A stage whose work is shared among jobs.
 
-    Each job is a process of its own. It takes a share of the `items`, and `work` turns each of
-    those into a part. `finish` then makes the result out of all the parts.
+    Each job is a process of its own. It is handed a share of the `items`, and `work` turns each
+    of those into a part. `finish` then makes the result out of all the parts. So that a job's cost
+    follows its share, `work` should read nothing that lists the whole corpus.
     """
 
     def items(self) -> Sequence[ItemT]:
-        """Return the things to work on, in the same order in every process."""
+        """Return the things to work on."""
         raise NotImplementedError
 
     def work(self, items: Sequence[ItemT]) -> Iterator[PartT]:
@@ -170,10 +174,15 @@ class ParallelStage(Stage[ResultT], Generic[ItemT, PartT, ResultT]):
 
     def gather_parts(self, launcher: Launcher) -> list[PartT]:
         """Launch the jobs, wait for them, and return their parts."""
-        item_count = len(self.items())
+        items = self.items()
+        item_count = len(items)
         jobs = min(self.run.options.nj or self.default_jobs(), item_count)
         if not jobs:
             return []
+        for job in range(1, jobs + 1):
+            share = items[(job - 1) * item_count // jobs : job * item_count // jobs]
+            with atomic_path(self._job_file(job, ".share")) as partial:
+                partial.write_bytes(pickle.dumps(share))
         with reporting([self._job_file(job, ".done") for job in range(1, jobs + 1)], item_count):
             launcher.run_jobs(jobs, self.gpus, self._job_file("JOB", ".log"))
         parts: list[PartT] = []
@@ -181,21 +190,14 @@ class ParallelStage(Stage[ResultT], Generic[ItemT, PartT, ResultT]):
             path = self._job_file(job, ".json")
             parts += map(self.read_part, read_json(path))
             path.unlink()
-        if len(parts) != item_count:
-            raise self.changed_error()
+            self._job_file(job, ".share").unlink()
         return parts
 
-    def run_job(self, job: int, jobs: int) -> None:
+    def run_job(self, job: int) -> None:
         """Work on the share of the items that falls to `job`, which counts from 1."""
-        items = self.items()
-        start = (job - 1) * len(items) // jobs
-        stop = job * len(items) // jobs
-        parts = list(tallied(self.work(items[start:stop]), self._job_file(job, ".done")))
+        share = pickle.loads(self._job_file(job, ".share").read_bytes())
+        parts = list(tallied(self.work(share), self._job_file(job, ".done")))
         write_json(self._job_file(job, ".json"), as_plain_data(parts))
-
-    def changed_error(self) -> InputError:
-        """Return the error for jobs that found other items than were planned for them."""
-        return InputError(f"the data changed while stage {self.number} ran; run it again")
 
     def _job_file(self, job: int | str, suffix: str) -> Path:
         return self.folder / "log" / f"stage{self.number}.{job}{suffix}"

@@ -30,6 +30,8 @@ from espnet_cisbwe.recipe.statistics import Statistics
 
 # Changing one of these continues an experiment. Changing any other key makes it another one.
 _MAY_CHANGE = ("max_epoch", "patience", "num_workers", "log_interval", "keep_nbest_models")
+# So may these, which choose how a GPU computes. Releases up to 0.3.0 held them fixed.
+_GPU_SETTINGS = ("cudnn_benchmark", "cudnn_deterministic", "use_tf32")
 _STAGE_LOCK = ".stage5.lock"
 _RESULT_FILES = ("results.json", "RESULTS.md", "scores.csv", "scores.json")
 
@@ -44,6 +46,17 @@ def remove_results(experiment: Path) -> None:
     for name in _RESULT_FILES:
         (experiment / name).unlink(missing_ok=True)
     shutil.rmtree(experiment / "report", ignore_errors=True)
+
+
+def _without_gpu_settings(config: Config) -> Config:
+    """Return the config as it would be if it said nothing about how a GPU computes."""
+    config = {key: value for key, value in config.items() if key not in _GPU_SETTINGS}
+    if "cuda_graphs" in (config.get("model_conf") or {}):
+        model_conf = dict(config.pop("model_conf"))
+        del model_conf["cuda_graphs"]
+        if model_conf:
+            config["model_conf"] = model_conf
+    return config
 
 
 class Train(Stage[None]):
@@ -90,7 +103,7 @@ class Train(Stage[None]):
 
     def inputs(self) -> object:
         """Return the settings and the data that must be unchanged for a training to resume."""
-        return self._inputs_with(self.run.config)
+        return self._inputs_with(_without_gpu_settings(self.run.config))
 
     def execute(self, launcher: Launcher) -> None:
         """Start or resume the training, unless the folder holds another experiment's model."""
@@ -128,7 +141,7 @@ class Train(Stage[None]):
             # If an earlier stage is missing too, that is the one to name.
             self.run.stage(Statistics).require_finished()
             raise InputError(f"{self.folder} holds no trained model; run with --stage 5")
-        if not self._matches_stamp():
+        if not (self.run.is_job or self._matches_stamp()):
             raise self.stale_error()
         if self.run.options.inference_model:
             path = self.folder / self.run.options.inference_model
@@ -152,9 +165,12 @@ class Train(Stage[None]):
         stored = self.stored_inputs()
         if stored == fingerprint(self.inputs()):
             return True
+        if stored == fingerprint(self._inputs_with(self.run.config)):
+            return True
         # Releases up to 0.2.0 read --train_args differently, so their fingerprint is tried too.
         config = format1.with_overrides(read_config(self.run.config_path), self.run.train_args)
-        return stored == fingerprint(self._inputs_with(config))
+        forms = (config, _without_gpu_settings(config))
+        return any(stored == fingerprint(self._inputs_with(form)) for form in forms)
 
     def _write_arguments(self) -> Path:
         """Write the trainer's config to train.yaml, and its command line to train.args.

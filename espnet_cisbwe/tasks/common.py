@@ -117,6 +117,8 @@ class Task(AbsTask):
     def main_worker(cls, args: argparse.Namespace) -> None:
         """Run one process of a training. The first process locks the experiment's folder."""
         vars(args).update(stretched_schedules(vars(args)))
+        # The configs for a GPU set use_tf32, which ESPnet refuses beside a user's use_amp.
+        args.use_tf32 = args.use_tf32 and not args.use_amp
         if args.distributed and get_rank(args.dist_rank, args.dist_launcher):
             super().main_worker(args)
         else:

@@ -63,6 +63,14 @@ def test_an_old_dump_is_not_made_again(task, overrides):
     assert not list(Path("dump").glob("*/log/stage2*"))
 
 
+def test_an_experiment_resumes_with_other_gpu_settings_but_no_other_model():
+    settings = "--use_tf32 true --cudnn_benchmark true --model_conf cuda_graphs=true"
+    run(*recipe("bwe", 2, 5, "--train_args", settings), cuda_cmd="true")
+    assert read_config(Path("exp/bwe_t/train.yaml"))["use_tf32"]
+    other = recipe("bwe", 5, 5, "--train_args", f"{settings} --model_conf bfloat16=true")
+    assert "another config" in only_error(run(*other, succeeds=False).stderr)
+
+
 def test_a_copy_in_an_old_dump_is_not_scored():
     stamp = Path("dump/bwe_16000/.stage2.json")
     stored = json.loads(stamp.read_text())

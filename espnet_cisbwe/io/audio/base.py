@@ -24,6 +24,7 @@ class Audio:
         name: What messages call the recording.
         fs: Its sampling rate in Hz.
         channels: Its number of channels.
+        is_lossy: Whether it is known to have been through a codec such as MP3 or Opus.
         notes: Sentences that the user should be told, such as that a track was left unread.
             Print them after reading the recording, since reading may add to them.
     """
@@ -31,6 +32,7 @@ class Audio:
     name: str
     fs: int
     channels: int
+    is_lossy = False
     notes: tuple[str, ...] = ()
 
     def _decode(self) -> Iterator[np.ndarray]:

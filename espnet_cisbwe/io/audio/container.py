@@ -64,6 +64,7 @@ class ContainerAudio(Audio):
                 raise InputError(f"{self.name} holds no samples")
             self.fs = first.sample_rate
             self.channels = first.layout.nb_channels
+            self.is_lossy = not track.codec_context.codec.lossless
             self._origin = _origin(container, first)
             self._stated_samples = self._find_stated_samples(container, track)
             # An MP4 track may end in a dropout, and the size of the file has been checked.

@@ -20,6 +20,7 @@ class JoinedAudio(Audio):
         self.name = parts[0].name
         self.fs = max(part.fs for part in parts)
         self.channels = max(part.channels for part in parts)
+        self.is_lossy = all(part.is_lossy for part in parts)
         for part in parts:
             if part.channels not in (1, self.channels):
                 raise InputError(

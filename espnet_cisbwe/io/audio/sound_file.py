@@ -14,6 +14,7 @@ from espnet_cisbwe.io.span import Span
 
 # In these encodings, a sample does not depend on those before it. FLAC counts as PCM.
 _SEEKABLE_SUBTYPES = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")
+_LOSSY_SUBTYPES = ("OPUS", "VORBIS", "MPEG")
 # The length of an Ogg file is worked out from timestamps, and may be a few packets out.
 _OGG_LENGTH_TOLERANCE_SECONDS = 0.1
 
@@ -47,6 +48,7 @@ class SoundFileAudio(Audio):
             self.samples = file.frames
             self.format: str = file.format
             self.subtype: str = file.subtype
+        self.is_lossy = self.subtype.startswith(_LOSSY_SUBTYPES)
 
     def segment(self, start: int, stop: int | None = None) -> np.ndarray:
         """Read samples `start` to `stop` as (samples, channels), by seeking where that is exact."""
