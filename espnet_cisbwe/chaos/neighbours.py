@@ -14,6 +14,8 @@ from torch import Tensor
 _DISTANCES_AT_ONCE = 2**25
 # A thread is worth starting only for about this many distances.
 _DISTANCES_A_THREAD = 2**21
+# The vectors on which the Triton kernel is tried before it is trusted.
+_TRIAL_SHAPE = (2, 70, 4)
 
 
 @torch.no_grad()
@@ -41,15 +43,23 @@ def nearest_neighbours(vectors: Tensor, theiler: int) -> Tensor:
 
 @functools.cache
 def _cuda_search(device: torch.device) -> Callable[[Tensor, int], Tensor]:
-    """Return the Triton kernel if it works here, which takes a recent GPU and a C compiler."""
+    """Return the Triton kernel if it gives the right answer here, and else the plain search.
+
+    The kernel needs a recent GPU and a C compiler.
+    """
+    # Whole numbers have exact distances, so the two searches cannot differ by rounding.
+    trial = torch.randint(100, _TRIAL_SHAPE, generator=torch.Generator().manual_seed(0))
+    trial = trial.to(device, torch.float32)
     try:
         from espnet_cisbwe.chaos.neighbours_triton import search_with_triton
 
-        search_with_triton(torch.zeros(1, 2, 1, device=device), 0)
+        if torch.equal(search_with_triton(trial, 8), search_on_device(trial, 8)):
+            return search_with_triton
+        problem = "it found the wrong neighbours"
     except Exception as error:  # Each missing part raises a different type.
-        logging.warning(f"Triton does not run here, so the Lyapunov critic is slower: {error}")
-        return search_on_device
-    return search_with_triton
+        problem = str(error)
+    logging.warning(f"The Lyapunov critic does without its Triton kernel, and is slower: {problem}")
+    return search_on_device
 
 
 def search_on_device(vectors: Tensor, theiler: int) -> Tensor:

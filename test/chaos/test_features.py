@@ -1,9 +1,13 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 
 from espnet_cisbwe.chaos import detrended_fluctuation, lyapunov_exponents
-from espnet_cisbwe.chaos.neighbours import nearest_neighbours, search_on_device
+from espnet_cisbwe.chaos.neighbours import _cuda_search, nearest_neighbours, search_on_device
+from support import run
 
 
 def lyapunov_by_loop(x, window, d, tau, horizon, theiler, eps):
@@ -66,6 +70,20 @@ def test_dfa_exponents_of_noise_and_its_sum(summed, expected):
 def test_the_search_for_other_devices_finds_the_same_neighbours():
     vectors = torch.randn(40, 1000, 4, generator=torch.Generator().manual_seed(0))
     assert torch.equal(search_on_device(vectors, 8), nearest_neighbours(vectors, 8))
+
+
+def test_the_triton_kernel_passes_its_trial_in_tritons_interpreter():
+    pytest.importorskip("triton")
+    script = "import torch; from espnet_cisbwe.chaos.neighbours import _cuda_search"
+    script += "; print(_cuda_search(torch.device('cpu')).__name__)"
+    assert run(sys.executable, "-c", script, TRITON_INTERPRET=1).stdout == "search_with_triton\n"
+
+
+def test_a_kernel_that_is_wrong_is_not_used(monkeypatch, caplog):
+    wrong = SimpleNamespace(search_with_triton=lambda x, theiler: search_on_device(x, theiler + 1))
+    monkeypatch.setitem(sys.modules, "espnet_cisbwe.chaos.neighbours_triton", wrong)
+    assert _cuda_search.__wrapped__(torch.device("cpu")) is search_on_device
+    assert "wrong neighbours" in caplog.text
 
 
 @pytest.mark.parametrize("feature", [lyapunov_exponents, detrended_fluctuation])

@@ -236,7 +236,12 @@ def neighbours(device: str) -> str:
     wave = torch.tensor(speech(4, 16000))
     wave = wave + 1e-4 * torch.randn(len(wave), generator=torch.Generator().manual_seed(0))
     differing = {}
-    for label, search in {"fused": nearest_neighbours, "plain": search_on_device}.items():
+    searches = {"plain": search_on_device}
+    if device.startswith("cuda"):
+        from espnet_cisbwe.chaos.neighbours_triton import search_with_triton
+
+        searches["Triton"] = search_with_triton
+    for label, search in searches.items():
         shares = []
         for window in (64, 250, 1024):
             vectors = wave.unfold(0, window, window).unfold(1, 4, 1)
