@@ -1,7 +1,16 @@
 #!/usr/bin/env bash
 # Runs a recipe of egs2/: ./run.sh [--recipe mini/bwe1] [that recipe's options]
+# With --table FILE, it runs all the experiments of one of conf/tables/, and writes the table.
 set -euo pipefail
 recipes=$(CDPATH='' cd "$(dirname "$0")" && pwd)/egs2
+
+for word in "$@"; do
+    if [[ $word == --table || $word == --table=* ]]; then
+        # shellcheck source=egs2/TEMPLATE/path.sh
+        . "$recipes/TEMPLATE/path.sh"
+        exec python -m espnet_cisbwe.bin.table --recipes "$recipes" "$@"
+    fi
+done
 
 recipe=mini/bwe1
 options=()

@@ -47,7 +47,8 @@ def recipe_options():
 @pytest.mark.parametrize("options", sorted(set(recipe_options())))
 def test_recipe_commands_get_as_far_as_needing_data(options, tmp_path):
     options = options.replace("rig.yaml", "small.yaml")  # The reader writes that one.
-    words = [*shlex.split(options), "--stage", 4, "--stop_stage", 4]
+    options = re.sub(r"--inference_model \S+/\S+", "--inference_model bundled", options)
+    words = [*shlex.split(options), "--stage", 3, "--stop_stage", 3]
     done = run_recipe(tmp_path, *words, succeeds=False, cwd=ROOT, NOISE=SPEECH, ROOM=SPEECH)
     assert only_error(done.stderr).endswith("run with --stage 1")
 

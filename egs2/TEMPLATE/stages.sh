@@ -27,7 +27,7 @@ declare -a stages local_data_opts
 assignments=$("${stage_py[@]}" plan "${options[@]}")
 eval "$assignments"
 
-for stage in "${stages[@]}"; do
+for stage in ${stages[@]+"${stages[@]}"}; do
     case $stage in
     prepare)
         echo "$(date +%T) Stage 1: prepare data"

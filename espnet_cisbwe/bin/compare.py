@@ -13,7 +13,7 @@ def main(argv: Sequence[str]) -> None:
     parser = Parser(prog="cisbwe-compare", description=__doc__)
     parser.add_argument("experiments", nargs="+", type=Path, metavar="EXPERIMENT")
     folders = parser.parse_args(argv).experiments
-    names = [folder.name for folder in folders]
+    names = [folder.absolute().name for folder in folders]
     if len(set(names)) < len(names):
         names = [str(folder) for folder in folders]
     experiments = dict(zip(names, map(read_experiment, folders), strict=True))

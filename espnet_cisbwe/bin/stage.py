@@ -16,6 +16,7 @@ from espnet_cisbwe.recipe.launching import Launcher
 from espnet_cisbwe.recipe.options import LAST_STAGE, add_shared_options
 from espnet_cisbwe.recipe.run import Run, split_words
 from espnet_cisbwe.recipe.task import find_task
+from espnet_cisbwe.recipe.training import Train
 
 _DESCRIPTION = (
     "Runs a recipe. Its stages are: 1 prepare data, 2 format and dump, 3 drop unusable "
@@ -25,7 +26,7 @@ _DESCRIPTION = (
 _OPTIONS_OF_OPTIONS = ("--train_args", "--vocoder_args", "--local_data_opts")
 
 
-def _attach_values(words: Sequence[str]) -> list[str]:
+def attach_values(words: Sequence[str]) -> list[str]:
     """Write `--local_data_opts --download` as one word, or argparse would see two options."""
     joined: list[str] = []
     for word in words:
@@ -44,7 +45,7 @@ def parse_run(task_name: str, words: Sequence[str]) -> Run:
     )
     add_shared_options(parser)
     task.add_options(parser)
-    return Run(task, parser.parse_args(_attach_values(words)))
+    return Run(task, parser.parse_args(attach_values(words)))
 
 
 def _plan(task_name: str, words: Sequence[str]) -> None:
@@ -55,6 +56,8 @@ def _plan(task_name: str, words: Sequence[str]) -> None:
         raise InputError(f"--stage {options.stage} is past the last stage to run")
     chosen = [stage for stage in run.stages if options.stage <= stage.number <= options.stop_stage]
     chosen = [stage for stage in chosen if stage.wanted]
+    if options.skip_train:
+        chosen = [stage for stage in chosen if stage.number != Train.number]
     # Every stage finds its files through the dump's settings.
     for stage in dict.fromkeys([run.stage(Dump), *chosen]):
         stage.check()
@@ -62,6 +65,12 @@ def _plan(task_name: str, words: Sequence[str]) -> None:
     names = [stage.name for stage in chosen]
     if options.stage <= 1:
         names.insert(0, "prepare")
+    if not names:
+        raise InputError("--skip_train leaves none of these stages to run")
+    if options.skip_done:
+        done = next((stage for stage in reversed(chosen) if stage.is_done()), None)
+        if done:
+            names = names[names.index(done.name) + 1 :]
     importer_options = split_words(options.local_data_opts, "--local_data_opts")
     print(f"stages=({shlex.join(names)})")
     print(f"datadir={shlex.quote(str(run.data))}")

@@ -68,6 +68,7 @@ class FixedRate(Degradation):
             raise InputError(f"input_fs is {input_fs}, but must be below fs, {fs}")
         self.fs = fs
         self.input_fs = input_fs
+        self.resampler = resampler
         self.leaky = resampler == "torchaudio"
         # Both state soxr's cut-off, so that their levels are measured in the same octave.
         self.cutoff = PASSBAND * input_fs / 2

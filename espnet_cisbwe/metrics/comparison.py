@@ -33,15 +33,28 @@ def write_training_list(folder: Path, utterances: Iterable[str]) -> None:
     write_text(folder / _TRAINING_LIST, "".join(f"{key}\n" for key in sorted(utterances)))
 
 
+def read_training_list(folder: Path) -> list[str] | None:
+    """Return the ids that `write_training_list` noted, or None if the folder has no list."""
+    listing = folder / _TRAINING_LIST
+    return read_text(listing).split() if listing.exists() else None
+
+
+def copy_training_list(source: Path, folder: Path) -> None:
+    """Give `folder` the list of the model in the folder `source`, or none if that has none."""
+    trained_on = read_training_list(source)
+    if trained_on is None:
+        (folder / _TRAINING_LIST).unlink(missing_ok=True)
+    else:
+        write_training_list(folder, trained_on)
+
+
 def read_experiment(folder: Path) -> Experiment:
     """Read what stages 5 and 7 left in an experiment's folder."""
     if not (folder / "scores.json").exists():
         raise InputError(f"{folder} has no scores; run stage 7 for it")
     head = read_text(folder / "RESULTS.md").split("\n## ")[0]
     notes = [line.removeprefix("- ") for line in head.split("\n") if line.startswith("- ")]
-    listing = folder / _TRAINING_LIST
-    trained_on = read_text(listing).split() if listing.exists() else None
-    return Experiment(read_json(folder / "scores.json"), notes, trained_on)
+    return Experiment(read_json(folder / "scores.json"), notes, read_training_list(folder))
 
 
 def compare(experiments: Mapping[str, Experiment]) -> str:
@@ -49,12 +62,12 @@ def compare(experiments: Mapping[str, Experiment]) -> str:
 
     Each test set has a table of the utterances that all the experiments were tested on.
     """
-    notes = [*_merged_notes(experiments), *_training_notes(experiments)]
+    notes = notes_on(experiments)
     sections = []
     set_names = dict.fromkeys(name for found in experiments.values() for name in found.scores)
     for set_name in set_names:
         tested = {name: found.scores.get(set_name, {}) for name, found in experiments.items()}
-        shared = _shared(tested)
+        shared = shared_utterances(tested)
         if not shared:
             notes.append(f"{set_name} is left out: it has {_sizes(tested)}, and none is shared.")
             continue
@@ -72,7 +85,12 @@ def compare(experiments: Mapping[str, Experiment]) -> str:
     return "".join(f"- {note}\n" for note in notes) + "".join(sections)
 
 
-def _shared(utterances: Mapping[str, Collection[str]]) -> list[str]:
+def notes_on(experiments: Mapping[str, Experiment]) -> list[str]:
+    """Return the experiments' own notes, and any on how their training data differ."""
+    return [*_merged_notes(experiments), *_training_notes(experiments)]
+
+
+def shared_utterances(utterances: Mapping[str, Collection[str]]) -> list[str]:
     """Return the ids that every experiment has, in the first one's order."""
     first, *others = utterances.values()
     in_all = set(first).intersection(*others)
@@ -99,7 +117,7 @@ def _training_notes(experiments: Mapping[str, Experiment]) -> list[str]:
     if len({frozenset(utterances) for utterances in trained.values()}) > 1:
         notes.append(
             f"These experiments were trained on different utterances: {_sizes(trained)}, "
-            f"with {len(_shared(trained))} in common."
+            f"with {len(shared_utterances(trained))} in common."
         )
     unknown = [name for name in experiments if name not in trained]
     if unknown and len(experiments) > 1:

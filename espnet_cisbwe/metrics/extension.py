@@ -65,6 +65,8 @@ class ExtensionScorer:
         text: str | None = None,
         bandwidth: float | None = None,
         cutoff: float | None = None,
+        metrics: Sequence[str] | None = None,
+        recognise: Recogniser | None = None,
     ) -> dict[str, Measurement]:
         """Return each metric's measurement, or the reason why there is none.
 
@@ -75,7 +77,11 @@ class ExtensionScorer:
             text: What is said, which `wer` and `cer` need.
             bandwidth: The highest frequency in Hz that the original holds. Nothing above counts.
             cutoff: The frequency in Hz at which the model's input ended, which `level` needs.
+            metrics: Replaces the scorer's own, for this call alone.
+            recognise: Likewise.
         """
+        metrics = metrics or self.metrics
+        recognise = recognise or self.recognise
         bandwidth = bandwidth or fs / 2
         share = 2 * bandwidth / fs
         # LSD and level can leave out bins of a spectrum. The other metrics need filtered waves.
@@ -93,11 +99,11 @@ class ExtensionScorer:
         }
         scores: dict[str, Measurement] = {}
         for name, measure in measures.items():
-            if name in self.metrics:
+            if name in metrics:
                 scores |= attempt([name], measure)
         return scores | transcript_scores(
-            self.metrics,
-            lambda: self.recognise(heard, fs),
+            metrics,
+            lambda: recognise(heard, fs),
             text,
             self.language,
             self.recogniser_name,

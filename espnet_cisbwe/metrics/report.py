@@ -61,6 +61,7 @@ class TestSetReport:
         utterances: The scores of each utterance, by its id.
         comparisons: Pairs of systems, of which the table shows the second less the first. By
             default it compares the first two systems, such as "input" and "output".
+        details: Further columns of scores.csv, by utterance, by system and then by heading.
 
     Attributes:
         pooled: The estimates by system and then by metric. A system need not have every metric.
@@ -69,9 +70,13 @@ class TestSetReport:
     __test__ = False  # Despite its name, pytest must not collect this class.
 
     def __init__(
-        self, utterances: Mapping[str, Scores], comparisons: Sequence[tuple[str, str]] = ()
+        self,
+        utterances: Mapping[str, Scores],
+        comparisons: Sequence[tuple[str, str]] = (),
+        details: Mapping[str, Mapping[str, Mapping[str, object]]] | None = None,
     ) -> None:
         self.utterances = utterances
+        self.details = details
         first = next(iter(utterances.values()))
         self.systems = list(first)
         self.comparisons = comparisons or list(pairwise(self.systems[:2]))
@@ -127,12 +132,13 @@ class TestSetReport:
                     )
         return lines
 
-    def rows(self) -> Iterable[list[object]]:
-        """Yield, for each utterance and system, their names and then each metric's value."""
+    def rows(self) -> Iterable[dict[str, object]]:
+        """Yield, for each utterance and system, their names, their scores and their details."""
         for utterance, systems in self.utterances.items():
             for system, scores in systems.items():
-                values = [_value(scores.get(metric, "")) for metric in self.metrics]
-                yield [utterance, system, *values]
+                values = {metric: _value(scores.get(metric, "")) for metric in self.metrics}
+                details = self.details[utterance][system] if self.details else {}
+                yield {"utterance": utterance, "system": system, **values, **details}
 
 
 def _value(measurement: Measurement) -> float | str:
@@ -155,12 +161,12 @@ def _results_markdown(reports: Mapping[str, TestSetReport], notes: Sequence[str]
 
 def _scores_csv(reports: Mapping[str, TestSetReport]) -> str:
     sheet = io.StringIO()
-    writer = csv.writer(sheet, lineterminator="\n")
-    first_report = next(iter(reports.values()))
-    writer.writerow(["set", "utterance", "system", *first_report.metrics])
-    for name, report in reports.items():
-        for row in report.rows():
-            writer.writerow([spreadsheet_text(cell) for cell in (name, *row)])
+    rows = [{"set": name, **row} for name, report in reports.items() for row in report.rows()]
+    headings = dict.fromkeys(heading for row in rows for heading in row)
+    writer = csv.DictWriter(sheet, headings, lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({heading: spreadsheet_text(cell) for heading, cell in row.items()})
     return sheet.getvalue()
 
 

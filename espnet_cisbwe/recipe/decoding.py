@@ -10,12 +10,14 @@ from typing import Any, TypeVar
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.files import file_digest, file_name
 from espnet_cisbwe.io.kaldi import write_table
+from espnet_cisbwe.io.model_files import ModelFiles, find_model
+from espnet_cisbwe.metrics.comparison import copy_training_list
 from espnet_cisbwe.recipe.dumping import Dump
 from espnet_cisbwe.recipe.filtering import Filter
 from espnet_cisbwe.recipe.leaks import exact_copies
 from espnet_cisbwe.recipe.records import Dumped, DumpedT, Record, in_set
 from espnet_cisbwe.recipe.stage import MOST_SHOWN, ParallelStage
-from espnet_cisbwe.recipe.training import Train, remove_results
+from espnet_cisbwe.recipe.training import Train, remove_results, settings_that_matter
 
 DecodedT = TypeVar("DecodedT", bound=Dumped)
 
@@ -37,21 +39,33 @@ class Infer(ParallelStage[DumpedT, DecodedT, list[DecodedT]]):
 
     @property
     def folder(self) -> Path:
-        return self.run.experiment / "decode"
+        return self.run.evaluation / "decode"
 
     @property
     def lock_file(self) -> Path:
         # Stages 7 and 8 take the same lock, and it must outlive the deletion of `folder`.
-        return self.run.experiment / ".lock"
+        return self.run.evaluation / ".lock"
 
     @property
     def gpus(self) -> int:
         return int(self.run.options.gpu_inference)
 
     @property
+    def requested_jobs(self) -> int | None:
+        return self.run.options.inference_nj or super().requested_jobs
+
+    @property
     def checkpoint(self) -> Path:
-        """The weights to run."""
-        return self.run.stage(Train).checkpoint()
+        """The file that holds the weights to run."""
+        other = self.run.other_model
+        if other is None:
+            return self.run.stage(Train).checkpoint()
+        return other.weights or other.graph or other.require_weights()
+
+    @cached_property
+    def model(self) -> ModelFiles:
+        """The model to run."""
+        return self.run.other_model or find_model(self.checkpoint)
 
     def path(self, record: Record, system: str, suffix: str = ".wav") -> Path:
         """Return the file that holds one system's output for an utterance."""
@@ -59,7 +73,11 @@ class Infer(ParallelStage[DumpedT, DecodedT, list[DecodedT]]):
 
     def inputs(self) -> object:
         """Return the weights' digest and the test data. If they change, the output is stale."""
-        return [file_digest(self.checkpoint), self.items()]
+        inputs: list[object] = [file_digest(self.checkpoint), self.items()]
+        # The config of an experiment's own model is fixed, but that of another's test is not.
+        if self.run.other_model or self.run.condition:
+            inputs += [settings_that_matter(self.run.config), self.run.condition]
+        return inputs
 
     def items(self) -> list[DumpedT]:
         """Return the test utterances to share among the jobs, without any that training saw."""
@@ -75,7 +93,9 @@ class Infer(ParallelStage[DumpedT, DecodedT, list[DecodedT]]):
         self._report_leaks()
         # This stops another run's stage 2 from replacing the test sets while they are read.
         self.run.stage(Dump).note_reader(self.lock_file, self.run.test_sets)
-        remove_results(self.run.experiment)
+        remove_results(self.run.evaluation)
+        if self.run.evaluation != self.run.experiment:
+            copy_training_list(self.checkpoint.parent, self.run.evaluation)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def read_part(self, stored: Any) -> DecodedT:

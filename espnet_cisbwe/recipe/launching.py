@@ -31,7 +31,7 @@ class Launcher:
         """Run the stage's jobs side by side. The word JOB in `log` becomes each job's number."""
         script = log.with_name(log.name.replace("JOB.log", "sh"))
         job = write_job_script(script, self.job_command)
-        _run([*self.cmd.split(), "--gpu", gpus, f"JOB=1:{jobs}", log, *job, "JOB"])
+        run_or_exit([*self.cmd.split(), "--gpu", gpus, f"JOB=1:{jobs}", log, *job, "JOB"])
 
     def run_training(self, trainer: Sequence[str], gpus: int, nodes: int, log: Path) -> None:
         """Run the command `trainer` on `gpus` GPUs of each of `nodes` machines."""
@@ -39,18 +39,19 @@ class Launcher:
         launch: list[object] = [*self.cmd.split(), "--gpu", gpus]
         distribution = ["--ngpu", gpus, "--multiprocessing_distributed", "true"]
         if nodes == 1:
-            _run([*launch, log, *job, *distribution])
+            run_or_exit([*launch, log, *job, *distribution])
         elif Path(self.cmd.split()[0]).name == _SLURM_LAUNCHER:
             backend = [] if gpus else ["--dist_backend", "gloo"]
-            _run([*launch, "--num_nodes", nodes, log, *job, *distribution, *backend])
+            run_or_exit([*launch, "--num_nodes", nodes, log, *job, *distribution, *backend])
         else:
             launch = [sys.executable, "-m", "espnet2.bin.launch", "--cmd", self.cmd, "--log", log]
             launch += ["--ngpu", gpus, "--num_nodes", nodes]
             launch += ["--init_file_prefix", log.with_name(".dist_init_")]
-            _run([*launch, "--", *job])
+            run_or_exit([*launch, "--", *job])
 
 
-def _run(command: Sequence[object]) -> None:
+def run_or_exit(command: Sequence[object]) -> None:
+    """Run a command that reports its own errors, and exit with its status if it fails."""
     with subprocess.Popen([str(word) for word in command]) as process:
         try:
             status = process.wait()

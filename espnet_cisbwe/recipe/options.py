@@ -7,6 +7,8 @@ from pathlib import Path
 from espnet_cisbwe.metrics.recognisers import DEFAULT_RECOGNISER
 
 LAST_STAGE = 8
+# An experiment has folders of its own with these names.
+_TAKEN_NAMES = ("decode", "report", "log", "tensorboard", "images", "vocoder", "vocoder_training")
 
 
 def boolean(text: str) -> bool:
@@ -27,12 +29,21 @@ def _at_least(lowest: int) -> Callable[[str], int]:
     return number
 
 
+def _folder_name(text: str) -> str:
+    """Read the name of a folder that is to be made inside an experiment."""
+    if not text.strip() or "/" in text or text.startswith(".") or text.lower() in _TAKEN_NAMES:
+        raise argparse.ArgumentTypeError(f"{text!r} cannot name a folder in the experiment")
+    return text
+
+
 def add_shared_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that every task has."""
     add = parser.add_argument
     add("--recipe_dir", type=Path, required=True, help=argparse.SUPPRESS)
     add("--stage", type=_at_least(0), default=1, help="the first stage to run")
     add("--stop_stage", type=_at_least(1), default=LAST_STAGE, help="the last stage to run")
+    add("--skip_train", type=boolean, default=False, help="score a model without training one")
+    add("--skip_done", type=boolean, default=False, help="skip finished training and scoring")
 
     add = parser.add_argument_group("data").add_argument
     add("--local_data_opts", default="", help="options for the corpus's importer in stage 1")
@@ -48,7 +59,12 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
     add("--tag", help="names the experiment (default: after the config and --train_args)")
 
     add = parser.add_argument_group("scoring").add_argument
-    add("--inference_model", help="a checkpoint in the experiment (default: the best)")
+    add(
+        "--inference_model",
+        help="a checkpoint in the experiment (default: the best) or, with --skip_train true, "
+        "anything that `cisbwe --model` takes",
+    )
+    add("--inference_tag", type=_folder_name, help="names a folder for these scores")
     add("--metrics", default="", help='a subset, such as "lsd pesq" (default: all)')
     add("--recogniser", "--recognizer", default=DEFAULT_RECOGNISER, help="Whisper, CTC, ESPnet ASR")
     add("--language", help="of the transcripts, such as en (default: the corpus's own)")
@@ -56,6 +72,7 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("processors").add_argument
     add("--nj", type=_at_least(1), help="parallel jobs (default: one a core, up to 8)")
+    add("--inference_nj", type=_at_least(1), help="those of stages 6 and 7 (default: --nj)")
     add("--ngpu", type=_at_least(0), default=0, help="GPUs a node, for training")
     add("--num_nodes", type=_at_least(1), default=1, help="nodes, through cmd.sh")
     add("--gpu_inference", type=boolean, default=False, help="use a GPU in stages 6 and 7")

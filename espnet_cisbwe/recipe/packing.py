@@ -59,6 +59,10 @@ class Pack(Stage[None]):
     def folder(self) -> Path:
         return self.run.experiment
 
+    @property
+    def wanted(self) -> bool:
+        return self.run.other_model is None
+
     def inputs(self) -> object:
         """Return what the archive is made from, which is the path of the chosen checkpoint."""
         return self.run.stage(Train).checkpoint()
@@ -114,4 +118,4 @@ class Pack(Stage[None]):
             self.run.stage(Scoring).require_finished()
         except InputError:
             return "## Results\n\nThis checkpoint was not scored.\n"
-        return "#" + read_text(self.folder / "RESULTS.md").replace("\n#", "\n##")
+        return "#" + read_text(self.run.evaluation / "RESULTS.md").replace("\n#", "\n##")

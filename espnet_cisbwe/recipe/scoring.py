@@ -9,24 +9,36 @@ from typing import Any
 import numpy as np
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.files import read_text
+from espnet_cisbwe.io.files import read_text, write_text
 from espnet_cisbwe.io.marks import copy_mark
+from espnet_cisbwe.io.provenance import describe_model
+from espnet_cisbwe.metrics.comparison import read_training_list
 from espnet_cisbwe.metrics.recognisers import Recogniser, load_recogniser
 from espnet_cisbwe.metrics.report import TestSetReport, write_reports
 from espnet_cisbwe.metrics.scores import Scores, on_first_use
 from espnet_cisbwe.metrics.spellings import spelling_note
 from espnet_cisbwe.recipe.decoding import DecodedT, Infer
 from espnet_cisbwe.recipe.dumping import Dump
+from espnet_cisbwe.recipe.fingerprints import fingerprint
 from espnet_cisbwe.recipe.stage import ParallelStage
-from espnet_cisbwe.recipe.training import remove_results
+from espnet_cisbwe.recipe.training import Train, remove_results
+from espnet_cisbwe.wording import counted
 
 _EXAMPLES_ON_PAGE = 8
 # Each job loads a recogniser of its own, which may take gigabytes.
 _MOST_DEFAULT_JOBS_WITH_RECOGNISER = 2
+# These options say where and how the work is done, and change no score.
+_OPTIONS_OF_THE_WORK = (
+    *("stage", "stop_stage", "skip_train", "skip_done"),
+    *("recipe_dir", "datadir", "dumpdir", "expdir", "train_config"),
+    *("nj", "inference_nj", "ngpu", "num_nodes", "gpu_inference"),
+)
 
 
-class Scoring(ParallelStage[DecodedT, Scores, None]):
+class Scoring(ParallelStage[DecodedT, Scores, str]):
     """Scores each test utterance, and writes the tables and the page for listening.
+
+    The result is a fingerprint of the options with which it was done.
 
     Attributes:
         known_metrics: Every metric that the task can compute.
@@ -57,9 +69,17 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
         """Return the sentences that a reader needs in order to understand the task's scores."""
         raise NotImplementedError
 
+    def condition_of(self, record: DecodedT) -> dict[str, object]:
+        """Return what sets an utterance's input apart, as further columns of scores.csv."""
+        return {}
+
     @property
     def folder(self) -> Path:
-        return self.run.experiment
+        return self.run.evaluation
+
+    @property
+    def requested_jobs(self) -> int | None:
+        return self.run.stage(Infer).requested_jobs
 
     @property
     def gpus(self) -> int:
@@ -88,6 +108,26 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
         """The speech recogniser, which is loaded only if it is called."""
         name = self.run.options.recogniser
         return on_first_use(lambda: load_recogniser(name, self.language, self.run.device))
+
+    def hear(self, record: DecodedT, system: str, wave: np.ndarray, fs: int) -> str:
+        """Return the words that the recogniser hears in `wave` (samples,), and save them."""
+        path = self._hypothesis_file(record, system)
+        # Another recogniser's words must not outlast a failure of this one.
+        path.unlink(missing_ok=True)
+        words = self.recognise(wave, fs)
+        write_text(path, f"{words}\n")
+        return words
+
+    def hypothesis(self, record: DecodedT, system: str) -> str | None:
+        """Return the words that a system's error rates were counted on, if there are any."""
+        path = self._hypothesis_file(record, system)
+        return read_text(path).strip() if self.transcribes and path.exists() else None
+
+    def is_done(self) -> bool:
+        trained = self.run.options.skip_train or self.run.stage(Train).is_done()
+        return (
+            trained and (self.folder / "results.json").exists() and self.has_result(self._options)
+        )
 
     def default_jobs(self) -> int:
         """Return how many jobs to run without `--nj`, which is fewer if they load recognisers."""
@@ -130,28 +170,67 @@ class Scoring(ParallelStage[DecodedT, Scores, None]):
         """Return an utterance's scores as its job stored them in JSON, which needs no change."""
         return stored
 
-    def finish(self, parts: list[Scores]) -> None:
+    def finish(self, parts: list[Scores]) -> str:
         """Write the reports from all the jobs' scores, which are in the order of `items`."""
-        scores_by_set: dict[str, dict[str, Scores]] = {name: {} for name in self.run.test_sets}
-        for record, scores in zip(self.items(), parts, strict=True):
-            scores_by_set[record.set][record.id] = scores
+        scored = list(zip(self.items(), parts, strict=True))
         reports = {
-            name: TestSetReport(scores, self.comparisons) for name, scores in scores_by_set.items()
+            name: self._report(
+                [(record, scores) for record, scores in scored if record.set == name]
+            )
+            for name in self.run.test_sets
         }
         notes = self._notes()
         self._write_page(reports, notes)
         print(write_reports(self.folder, reports, notes))
         print(f"\nScores: {self.folder / 'RESULTS.md'}")
         print(f"Listen: {self.folder / 'report/index.html'}")
+        return self._options
 
     @property
     def transcribes(self) -> bool:
         """Whether a recogniser is needed."""
         return "wer" in self.metrics or "cer" in self.metrics
 
+    @property
+    def _options(self) -> str:
+        options = vars(self.run.options).items()
+        return fingerprint(
+            {key: value for key, value in options if key not in _OPTIONS_OF_THE_WORK}
+        )
+
+    def _hypothesis_file(self, record: DecodedT, system: str) -> Path:
+        return self.run.stage(Infer).path(record, system, ".txt")
+
+    def _report(self, scored: Sequence[tuple[DecodedT, Scores]]) -> TestSetReport:
+        utterances = {}
+        details = {}
+        for record, scores in scored:
+            utterances[record.id] = scores
+            details[record.id] = {system: self._details(record, system) for system in scores}
+        return TestSetReport(utterances, self.comparisons, details)
+
+    def _details(self, record: DecodedT, system: str) -> dict[str, object]:
+        details = self.condition_of(record)
+        hypothesis = self.hypothesis(record, system)
+        if hypothesis is not None:
+            details |= {"transcript": record.text, "hypothesis": hypothesis}
+        return details
+
+    def _model_notes(self) -> list[str]:
+        """Name the model, unless the scores lie beside it."""
+        if self.folder == self.run.experiment:
+            return []
+        notes = [f"Model: {describe_model(self.run.stage(Infer).model)}."]
+        trained_on = set(read_training_list(self.folder) or ())
+        seen = sum(record.id in trained_on for record in self.items())
+        if seen and self.run.other_model:
+            notes.append(f"Its training set had the ids of {counted(seen, 'test utterance')}.")
+        return notes
+
     def _notes(self) -> list[str]:
         options = self.run.options
         notes = [options.data_note] if options.data_note else []
+        notes += self._model_notes()
         notes += self.task_notes()
         if self.transcribes:
             language = self.language or "detected"

@@ -119,6 +119,17 @@ class Stage(Generic[ResultT]):
         """Raise `InputError` unless the stage has finished and its inputs are unchanged since."""
         _ = self.result
 
+    def is_done(self) -> bool:
+        """Tell whether `--skip_done` may skip this stage, and so all those before it."""
+        return False
+
+    def has_result(self, expected: object) -> bool:
+        """Tell whether the stage's result is up to date, and is the `expected` one."""
+        try:
+            return self.result == expected
+        except InputError:
+            return False
+
     def unfinished_error(self) -> InputError:
         """Return the error for a result that does not exist."""
         return InputError(
@@ -164,6 +175,11 @@ class ParallelStage(Stage[ResultT], Generic[ItemT, PartT, ResultT]):
         """How many GPUs each job needs."""
         return 0
 
+    @property
+    def requested_jobs(self) -> int | None:
+        """How many jobs the options ask for, if they say."""
+        return self.run.options.nj
+
     def default_jobs(self) -> int:
         """Return how many jobs to run when `--nj` is not given."""
         return min(available_threads(), _MOST_DEFAULT_JOBS)
@@ -176,7 +192,7 @@ class ParallelStage(Stage[ResultT], Generic[ItemT, PartT, ResultT]):
         """Launch the jobs, wait for them, and return their parts."""
         items = self.items()
         item_count = len(items)
-        jobs = min(self.run.options.nj or self.default_jobs(), item_count)
+        jobs = min(self.requested_jobs or self.default_jobs(), item_count)
         if not jobs:
             return []
         for job in range(1, jobs + 1):

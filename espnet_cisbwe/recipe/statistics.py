@@ -21,6 +21,10 @@ class Statistics(Stage[ResultT]):
     def folder(self) -> Path:
         return self.run.experiments / f"stats_{self.run.stage(Dump).folder.name}"
 
+    @property
+    def wanted(self) -> bool:
+        return self.run.uses_training_sets
+
     def inputs(self) -> object:
         """Return the utterances that stage 3 kept. If they change, this stage must run again."""
         return self.run.stage(Filter).result

@@ -5,6 +5,8 @@ import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from espnet_cisbwe.io import model_files
+
 
 @dataclass(frozen=True)
 class RecipeTask:
@@ -22,6 +24,11 @@ class RecipeTask:
         training_only_lists: The config keys that list parts which only training uses.
         training_only_weights: How the names of those parts' weights begin.
         archive_option: The words of `cisbwe` that come before a packed model, for its card.
+        find_model: Finds one of the task's models by its name.
+        model_keys: The config keys that shape a model's input. A model that was trained elsewhere
+            is scored with its own values.
+        condition_options: The options that change the test inputs.
+        scores_need_training_set: Whether scoring reads the training set, even without training.
     """
 
     name: str
@@ -34,6 +41,10 @@ class RecipeTask:
     training_only_lists: tuple[str, ...] = ()
     training_only_weights: tuple[str, ...] = ()
     archive_option: str = "--model"
+    find_model: Callable[[str], model_files.ModelFiles] = model_files.find_model
+    model_keys: tuple[str, ...] = ()
+    condition_options: tuple[str, ...] = ()
+    scores_need_training_set: bool = False
 
 
 def find_task(name: str) -> RecipeTask:

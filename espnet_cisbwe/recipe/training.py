@@ -16,7 +16,7 @@ from espnet_cisbwe.io.config import (
 )
 from espnet_cisbwe.io.files import escape_odd_bytes, file_digest, write_text
 from espnet_cisbwe.io.locks import TRAINER_LOCK, locked_for_training
-from espnet_cisbwe.io.model_files import ModelFiles, best_checkpoint, find_model
+from espnet_cisbwe.io.model_files import best_checkpoint
 from espnet_cisbwe.metrics.comparison import write_training_list
 from espnet_cisbwe.recipe import format1
 from espnet_cisbwe.recipe.dumping import Dump
@@ -59,8 +59,11 @@ def _without_gpu_settings(config: Config) -> Config:
     return config
 
 
-class Train(Stage[None]):
-    """Writes the trainer's arguments to train.args, and launches the trainer."""
+class Train(Stage[Config | None]):
+    """Writes the trainer's arguments to train.args, and launches the trainer.
+
+    The result is None until the trainer has finished, and then says how long it was to train.
+    """
 
     name = "train"
     number = 5
@@ -74,14 +77,10 @@ class Train(Stage[None]):
         """Return the values of any further options that the trainer needs, by their names."""
         return {}
 
-    def find_start(self, name: str) -> ModelFiles:
-        """Find the model that `--init_model` names."""
-        return find_model(name)
-
     def outside_files(self) -> list[Path]:
         """Return the files that training reads besides the dump."""
         start = self.run.config.get("init_model")
-        weights = self.find_start(start).weights if start else None
+        weights = self.run.task.find_model(start).weights if start else None
         return [weights] if weights else []
 
     @property
@@ -97,9 +96,12 @@ class Train(Stage[None]):
                     "choose another --dumpdir or --expdir"
                 )
         if self.run.options.init_model:
-            start = self.find_start(self.run.options.init_model)
+            start = self.run.task.find_model(self.run.options.init_model)
             start.require_weights()
             start.require_task(self.run.task.name)
+        name = self.run.options.inference_model
+        if name and not name.endswith(".pth") and not (self.folder / name).is_file():
+            raise self._no_checkpoint_error(name)
 
     def inputs(self) -> object:
         """Return the settings and the data that must be unchanged for a training to resume."""
@@ -117,7 +119,9 @@ class Train(Stage[None]):
                         "name a new experiment with --tag, or delete that folder"
                     )
                 arguments = self._write_arguments()
-                remove_results(self.folder)
+                # A finished training that is resumed leaves its weights, and so its scores, true.
+                if not self.is_done() or "resume" in group_overrides(self.run.train_args):
+                    remove_results(self.folder)
                 trained_on = in_set(self.run.stage(Filter).result, "train")
                 write_training_list(self.folder, (record.id for record in trained_on))
                 # The stamp comes first, so that an unfinished training can be resumed or tried.
@@ -133,6 +137,10 @@ class Train(Stage[None]):
                 print(f"The cosine schedule is stretched to end at epoch {epochs}.", flush=True)
             trainer = [sys.executable, "-m", self.run.task.trainer, f"@{arguments}"]
             launcher.run_training(trainer, self.run.options.ngpu, self.run.options.num_nodes, log)
+            self.store(inputs, self._length)
+
+    def is_done(self) -> bool:
+        return self.has_result(self._length)
 
     def checkpoint(self) -> Path:
         """Return the weights that later stages use: `--inference_model`, or else the best."""
@@ -140,16 +148,31 @@ class Train(Stage[None]):
         if not (self.stamp.exists() and saved_config.exists()):
             # If an earlier stage is missing too, that is the one to name.
             self.run.stage(Statistics).require_finished()
-            raise InputError(f"{self.folder} holds no trained model; run with --stage 5")
+            raise InputError(
+                f"{self.folder} holds no trained model; run with --stage 5, or name another "
+                "with --skip_train true --inference_model MODEL"
+            )
         if not (self.run.is_job or self._matches_stamp()):
             raise self.stale_error()
         if self.run.options.inference_model:
             path = self.folder / self.run.options.inference_model
         else:
             path = best_checkpoint(self.folder, read_config(saved_config))
+        if self.run.options.inference_model and not path.is_file():
+            raise self._no_checkpoint_error(self.run.options.inference_model)
         if not path.exists():
             raise InputError(f"{path} does not exist; run with --stage 5")
         return path
+
+    def _no_checkpoint_error(self, name: str) -> InputError:
+        return InputError(
+            f"{name} is no checkpoint in {self.folder}; "
+            "to score a model from elsewhere, add --skip_train true"
+        )
+
+    @property
+    def _length(self) -> Config:
+        return {key: self.run.config.get(key) for key in ("max_epoch", "patience")}
 
     def _inputs_with(self, config: Config) -> object:
         self.run.stage(Statistics).require_finished()

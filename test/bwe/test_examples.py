@@ -38,8 +38,8 @@ def test_noise_has_the_chosen_snr_and_test_clips_are_unheard(tmp_path):
         soundfile.write(tmp_path / f"{name}.wav", NOISE[:5000], 16000)
     train, test = (NoiseMixer(str(tmp_path), [-5], 16000, flag) for flag in (True, False))
     assert test.clips.paths and not set(train.clips.paths) & set(test.clips.paths)
-    noisy = train(NOISE, NOISE.std(), np.random.default_rng(0))
-    assert snr(noisy, NOISE) == pytest.approx(-5, abs=0.05)
+    noisy, drawn = train(NOISE, NOISE.std(), np.random.default_rng(0))
+    assert snr(noisy, NOISE) == pytest.approx(-5, abs=0.05) and drawn == -5
 
 
 @pytest.mark.parametrize("train", [True, False])

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import shutil
@@ -13,14 +14,17 @@ import torch
 import yaml
 
 from espnet_cisbwe import BandwidthExtender
+from espnet_cisbwe.bin.stage import parse_run
 from espnet_cisbwe.dsp.resample import resample
 from espnet_cisbwe.io.kaldi import read_table
 from espnet_cisbwe.io.marks import is_our_output, read_mark
+from espnet_cisbwe.recipe import scoring
 from espnet_cisbwe.tasks.bwe import BWETask
 from support import ROOT, SPEECH, UNPRIVILEGED, only_error, recipe_command, run, run_recipe
 
 pytestmark = pytest.mark.xdist_group("bwe_recipe")
-QUICK = ["--tag", "t", "--train-args", "--max_epoch 2 --num_iters_per_epoch 12 --batch_size 4"]
+STEPS = "--max_epoch 2 --num_iters_per_epoch 12 --batch_size 4 --seed 0"
+QUICK = ["--tag", "t", "--train-args", STEPS]
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +76,71 @@ def test_running_again_with_other_jobs_changes_nothing(folder):
     shutil.rmtree(folder / "dump")
     run_recipe(folder, *QUICK, "--nj", 1, "--stop_stage", 7)
     assert results(folder)["test"]["output"] == pytest.approx(before["output"], abs=1e-3)
+
+
+def test_another_condition_is_scored_beside_the_experiments_own(folder, tmp_path):
+    for name in "ab":
+        noise = np.random.default_rng(0).normal(0, 0.1, 16000)
+        soundfile.write(tmp_path / f"{name}.wav", noise, 16000)
+    before = results(folder)
+    options = ["--skip_train", "true", "--snr", -5, "--input_fs", 15000, "--metrics", "si_snr"]
+    options += ["--stage", 5, "--stop_stage", 7, "--inference_nj", 1]
+    run_recipe(folder, *QUICK, *options, NOISE=tmp_path)
+    assert results(folder) == before
+    scored = folder / "exp/bwe_t/decode_input_fs_15000_snr_-5"
+    rows = list(csv.DictReader((scored / "scores.csv").read_text().splitlines()))
+    assert {(row["cutoff"], row["snr"]) for row in rows} == {("7178", "-5.0")}
+    measured = [float(row["si_snr"]) for row in rows if row["system"] == "input"]
+    # A tenth of the white noise lies above the cut-off.
+    assert np.median(measured) == pytest.approx(-4.5, abs=0.2)
+    assert "not trained for the cut-off" in (scored / "RESULTS.md").read_text()
+
+
+def test_another_model_needs_only_a_test_set(folder, tmp_path, monkeypatch):
+    shutil.copytree(folder / "data/test", tmp_path / "data/test")
+    options = ["--skip_train", "true", "--inference_model", "bundled", "--metrics", "lsd"]
+    run_recipe(tmp_path, *options, "--stage", 2, "--nj", 1)
+    scored = tmp_path / "exp/bwe_mini/decode_bundled"
+    scores = json.loads((scored / "results.json").read_text())["test"]
+    assert scores["input"]["lsd"] == pytest.approx(results(folder)["test"]["input"]["lsd"])
+    assert scores["output"]["lsd"] < 0.5 * scores["input"]["lsd"]
+    assert not list(tmp_path.glob("exp/stats*"))
+    assert "Model: cisbwe-48k" in (scored / "RESULTS.md").read_text()
+
+    # Stage 7 again, with a recogniser that always hears the same.
+    monkeypatch.setattr(scoring, "load_recogniser", lambda *_: lambda *_: "=the words")
+    words = recipe_command(tmp_path, *options, "--metrics", "wer", "--language", "fr")[1:]
+    words += ["--recipe_dir", str(ROOT), "--train_config", "conf/bwe/mini.yaml"]
+    stage = parse_run("bwe", words).stage(scoring.Scoring)
+    stage.finish(list(stage.work(stage.items())))
+    rows = list(csv.DictReader((scored / "scores.csv").read_text().splitlines()))
+    assert [row["system"] for row in rows[:3]] == ["input", "output", "reference"]
+    assert all(row["hypothesis"] == "'=the words" and row["transcript"] for row in rows)
+
+
+def test_a_missing_recogniser_stops_the_run_before_training(folder):
+    options = ["--stage", 5, "--tag", "deaf", "--metrics", "wer", "--recogniser", "./absent"]
+    assert "./absent does not exist" in only_error(
+        run_recipe(folder, *options, succeeds=False).stderr
+    )
+    assert not (folder / "exp/bwe_deaf").exists()
+
+
+def test_a_table_runs_what_is_missing_and_no_more(folder, tmp_path):
+    # The training is the fixture's, which spares the test a second one.
+    shutil.copytree(folder / "exp/bwe_t", folder / "exp/bwe_a_clean_seed0", symlinks=True)
+    design = {"title": "T", "recipe": "mini/bwe1", "seeds": [0], "models": {"a": {}, "b": {}}}
+    design["settings"] = {"clean": {"conditions": {"8k": {"input_fs": 8000}}}}
+    (tmp_path / "mine.yaml").write_text(yaml.dump(design))
+    options = ["--table", tmp_path / "mine.yaml", *QUICK[2:], "--metrics", "lsd", "--only", "a*"]
+    first = run_recipe(folder, *options, "--nj", 1).stdout
+    assert "Stage 6" in first and "Stage 5" not in first
+    assert "Stage" not in run_recipe(folder, *options).stdout
+
+    scores = json.loads((folder / "exp/bwe_a_clean_seed0/8k/results.json").read_text())
+    table = (folder / "exp/mine.md").read_text()
+    assert f"| a | {scores['test']['output']['lsd']:.3f} [" in table
+    assert "cut off at 3828 Hz" in table and "Not run yet: b_clean_seed0" in table
 
 
 def test_another_config_never_overwrites_an_experiment(folder):
@@ -247,6 +316,9 @@ def test_training_stops_when_it_turns_nan(folder):
         ("--recipe mini/ssi1 --init_model bundled", "a model for bwe, not for ssi"),
         ("--recipe mini/ssi1 --train_args=--vocabulary_size=many", "vocabulary_size is 'many'"),
         ("--metrics snr", "unknown metric snr"),
+        ("--inference_model bundled", "add --skip_train true"),
+        ("--inference_tag decode", "cannot name a folder"),
+        ("--snr 5", "set NOISE"),
     ],
 )
 def test_mistakes_stop_at_once_with_one_line(options, cause, tmp_path):

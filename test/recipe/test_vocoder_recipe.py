@@ -48,6 +48,16 @@ def test_the_archive_stands_alone_and_holds_the_newest_weights(folder, speech, t
         np.testing.assert_array_equal(VOCODERS.build("hiftnet", None, Mel(), str(file))(mel), sound)
 
 
+def test_the_archive_is_scored_with_its_own_mel(folder, tmp_path):
+    options = ["--recipe", "mini/vocoder1", "--datadir", folder / "data", "--stage", 2, "--nj", 1]
+    options += ["--skip_train", "true", "--inference_model", folder / "exp/vocoder_t/vocoder_t.zip"]
+    options += ["--train_args", "--mel_conf n_mels=64", "--tag", "t", "--inference_tag", "zip"]
+    run_recipe(tmp_path, *options, "--metrics", "lsd")
+    found = json.loads((tmp_path / "exp/vocoder_t/zip/results.json").read_text())["test"]
+    own = json.loads((folder / "exp/vocoder_t/results.json").read_text())["test"]
+    assert found["output"]["lsd"] == pytest.approx(own["output"]["lsd"], abs=1e-3)
+
+
 def test_silent_speech_refuses_it_for_another_mel_before_any_work(folder, tmp_path):
     options = ["--recipe", "mini/ssi1", "--vocoder", "hiftnet", "--vocoder_file"]
     options += [folder / "exp/vocoder_t", "--train_args", "--mel_conf n_mels=64"]

@@ -55,3 +55,13 @@ def test_a_resumed_training_saves_the_crop_that_it_began_with(version, crop):
     config = saved_config(3)
     SSITask.inherit_from_resumed(config, migrate(saved_config(version), "the experiment"))
     assert config["video_conf"]["crop"] == crop
+
+
+def test_an_earlier_model_is_scored_on_its_own_crops(tmp_path):
+    (tmp_path / "lips.yaml").write_text("video_conf: {crop: face, size: 32}")
+    (tmp_path / "config.yaml").write_text(yaml.dump(saved_config(2, size=48)))
+    (tmp_path / "model.pth").touch()
+    options = ["--recipe_dir", ".", "--train_config", "lips.yaml", "--skip_train", "true"]
+    run = parse_run("ssi", [*options, "--inference_model", str(tmp_path)])
+    video = run.stage(Dump).preparation.video
+    assert (video.crop, video.size) == ("face_box", 48)

@@ -1,7 +1,7 @@
 """From a recording on disk to a pair of narrowband input and wideband target."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile
@@ -24,20 +24,21 @@ EXAMPLE_NAMES = ("speech", "narrow", "cutoff", "bandwidth", "rms", "quiet", "cut
 _KEPT_SILENCE_SECONDS = 0.1
 
 
-def _degradation_key(config: Config, train: bool) -> str:
+def degradation_key(config: Config, train: bool) -> str:
+    """Return the key that names the degradation for training, or for validation and test."""
     return "degradation" if train or not config.get("eval_degradation") else "eval_degradation"
 
 
 def build_degradation(config: Config, train: bool) -> Degradation:
     """Build the config's `degradation` or, for validation and test, its `eval_degradation`."""
-    key = _degradation_key(config, train)
+    key = degradation_key(config, train)
     fs = config.get("fs", DEFAULTS["fs"])
     return DEGRADATIONS.build(config.get(key, "fixed_rate"), config.get(f"{key}_conf"), fs)
 
 
 def build_scene(config: Config, train: bool) -> Scene | None:
     """Build the config's scene. There is none where `eval_degradation` takes over."""
-    if not config.get("scene_conf") or _degradation_key(config, train) != "degradation":
+    if not config.get("scene_conf") or degradation_key(config, train) != "degradation":
         return None
     if config.get("noise_snrs"):
         raise InputError("scene_conf and noise_snrs both add noise; give only one of them")
@@ -58,6 +59,14 @@ def folders_in_use(config: Config) -> list[str]:
     return [key for key in used if used[key]]
 
 
+class Degraded(NamedTuple):
+    """A model's input (samples,), its cut-off in Hz and, if noise was added, its SNR in dB."""
+
+    wave: np.ndarray
+    cutoff: float
+    snr: float | None
+
+
 class Channel:
     """Adds noise, if the config has `noise_snrs`, and then removes the upper band."""
 
@@ -73,11 +82,12 @@ class Channel:
 
     def __call__(
         self, wave: np.ndarray, rms: float, bandwidth: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, float]:
-        """Return the input and its cut-off. `rms` is that of the whole utterance."""
+    ) -> Degraded:
+        """Make an input from `wave` (samples,). `rms` is that of the whole utterance."""
+        snr = None
         if self.noise:
-            wave = self.noise(wave, rms, rng)
-        return self.degradation(wave, bandwidth, rng)
+            wave, snr = self.noise(wave, rms, rng)
+        return Degraded(*self.degradation(wave, bandwidth, rng), snr)
 
 
 class BWEPreprocessor:
@@ -119,7 +129,7 @@ class BWEPreprocessor:
                 "cutoffs": recording.cutoffs,
             }
         else:
-            narrow, cutoff = self.channel(wave, rms, bandwidth, rng)
+            narrow, cutoff, _ = self.channel(wave, rms, bandwidth, rng)
             waves = {"speech": wave, "narrow": narrow}
 
         example = {name: values[self.MARGIN : -self.MARGIN] for name, values in waves.items()}

@@ -32,9 +32,13 @@ class NoiseMixer:
         self.clips = Clips(folder, "noise", fs, train)
         self.snrs = snrs
 
-    def __call__(self, wave: np.ndarray, speech_rms: float, rng: np.random.Generator) -> np.ndarray:
+    def __call__(
+        self, wave: np.ndarray, speech_rms: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, float]:
+        """Return the noisy wave (samples,), and the SNR that was drawn."""
         noise = self.clips.draw_stretch(len(wave), rng)
-        return wave + at_snr(noise, speech_rms, rng.choice(self.snrs))
+        snr = float(rng.choice(self.snrs))
+        return wave + at_snr(noise, speech_rms, snr), snr
 
 
 class Interference:

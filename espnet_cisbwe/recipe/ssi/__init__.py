@@ -3,6 +3,7 @@
 import argparse
 
 from espnet_cisbwe.recipe.options import boolean
+from espnet_cisbwe.recipe.recogniser_check import RecogniserCheck
 from espnet_cisbwe.recipe.ssi.data import SSIDump, SSIFilter
 from espnet_cisbwe.recipe.ssi.evaluation import SSIInfer
 from espnet_cisbwe.recipe.ssi.finetuning import VocoderFinetune
@@ -32,6 +33,7 @@ TASK = RecipeTask(
         SSIDump,
         SSIFilter,
         SSIStatistics,
+        RecogniserCheck,
         SSITrain,
         VocoderFinetune,
         SSIInfer,
@@ -42,4 +44,7 @@ TASK = RecipeTask(
     trainer="espnet_cisbwe.bin.ssi_train",
     espnet_task="espnet_cisbwe.tasks.ssi:SSITask",
     path_keys=("statistics", "lip_checkpoint"),
+    model_keys=("emg_encoder", "emg_conf", "video_encoder", "video_conf", "mel_conf"),
+    # The baseline is the training set's mean, and the search is tuned on the validation set.
+    scores_need_training_set=True,
 )

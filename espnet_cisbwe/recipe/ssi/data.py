@@ -88,7 +88,8 @@ class SSIDump(Dump[Take, DumpedTake]):
     def preparation(self) -> Preparation:
         """The config's settings for EMG, video and mels, as the experiment began with them."""
         saved = self.run.experiment / "config.yaml"
-        if not (saved.exists() and any(self.run.experiment.glob("*.pth"))):
+        begun = saved.exists() and any(self.run.experiment.glob("*.pth"))
+        if self.run.other_model or not begun:
             return Preparation(self.run.config)
         return Preparation(with_earlier_crop(self.run.config, migrate(read_config(saved), saved)))
 

@@ -114,7 +114,7 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
             self.checkpoint, self.run.device, self.language, vocoder, vocoder_file
         )
         if synthesizer.decoder:
-            synthesizer.decoder.adopt(saved_weights(self.run.experiment))
+            synthesizer.decoder.adopt(saved_weights(self._tuning_folder))
         fs = synthesizer.fs
         vocoder_name = Path(vocoder_file).name if vocoder_file else None
         settings = {"vocoder": vocoder, "vocoder_file": vocoder_name}
@@ -156,6 +156,11 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
                 write_table(self.folder / name / "text", {one.id: one.hypothesis for one in read})
         return super().finish(parts)
 
+    @property
+    def _tuning_folder(self) -> Path:
+        """Where the search's weights are kept. Another model's must not replace our own."""
+        return self.run.evaluation if self.run.other_model else self.run.experiment
+
     @cached_property
     def _has_vocabulary(self) -> bool:
         return bool(find_model(self.checkpoint).config.get("words"))
@@ -176,6 +181,6 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
             trials.append(Trial(words_of(record.text or ""), scores))
         print(f"reading {counted(len(trials), 'validation take')}", flush=True)
         weights, error_rate = tune(decoder, trials, closed=bool(self.language.words))
-        save_weights(self.run.experiment, decoder.kind, weights)
+        save_weights(self._tuning_folder, decoder.kind, weights)
         decoder.weights = weights
         print(f"validation WER {error_rate:.1%} ({decoder.description})", flush=True)

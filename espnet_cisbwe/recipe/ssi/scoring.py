@@ -9,7 +9,6 @@ from safetensors.numpy import load_file
 
 from espnet_cisbwe.io.audio import Audio, open_audio
 from espnet_cisbwe.io.entries import open_entry
-from espnet_cisbwe.io.files import write_text
 from espnet_cisbwe.metrics import spectrogram
 from espnet_cisbwe.metrics.ctc import CtcRecogniser
 from espnet_cisbwe.metrics.nisqa import load_nisqa
@@ -22,9 +21,11 @@ from espnet_cisbwe.recipe.ssi.data import SSIDump
 from espnet_cisbwe.recipe.ssi.evaluation import SSIInfer, SynthesisedTake
 from espnet_cisbwe.recipe.ssi.predicting import Arrays
 from espnet_cisbwe.recipe.ssi.statistics import SSIStatistics
+from espnet_cisbwe.ssi.phones import UNLABELLED
 from espnet_cisbwe.ssi.words.grammar import read_grammar
 from espnet_cisbwe.ssi.words.lexicon import words_of
 from espnet_cisbwe.ssi.words.listener import GrammarListener
+from espnet_cisbwe.ssi.words.states import States
 
 # With this as the recogniser, only the model's own words are scored.
 _NO_RECOGNISER = "none"
@@ -57,6 +58,8 @@ class SSIScoring(Scoring[SynthesisedTake]):
         """Return a take's scores, by system (such as "baseline") and then by metric."""
         take = load_file(self.run.stage(SSIDump).path(record))
         predicted = load_file(self.run.stage(SSIInfer).prediction_path(record))
+        if self.run.other_model and "phones" in predicted:
+            predicted["phones"] = self._corpus_phones[predicted["phones"]]
         if record.silent:
             # The target is another take, with its own timing.
             matching = spectrogram.warp(predicted["mel"], take["mel"])
@@ -73,6 +76,12 @@ class SSIScoring(Scoring[SynthesisedTake]):
             if rates:
                 scores.setdefault(system, {}).update(rates)
         return scores
+
+    def condition_of(self, record: SynthesisedTake) -> dict[str, object]:
+        return {"mode": "silent" if record.silent else "voiced"}
+
+    def hypothesis(self, record: SynthesisedTake, system: str) -> str | None:
+        return record.hypothesis if system == "text" else super().hypothesis(record, system)
 
     def task_notes(self) -> list[str]:
         """Return the sentences at the head of the reports that explain these scores."""
@@ -116,6 +125,13 @@ class SSIScoring(Scoring[SynthesisedTake]):
         )
         return lambda wave, fs: listen(recogniser.letter_scores(wave, fs))
 
+    @cached_property
+    def _corpus_phones(self) -> np.ndarray:
+        """The corpus's label for each of the model's phones, which another corpus numbered."""
+        labels = {name: label for label, name in enumerate(self.run.stage(SSIDump).phones)}
+        classes = self.run.stage(SSIInfer).model.config["phones"]
+        return np.array([labels.get(name, UNLABELLED) for name in States.of_classes(classes).units])
+
     def _baseline(self, frames: int) -> Arrays:
         """Return the best guess without any input: `mel` (frames, mels) and `phones` (frames,)."""
         statistics = self.run.stage(SSIStatistics).result
@@ -148,11 +164,8 @@ class SSIScoring(Scoring[SynthesisedTake]):
         return rates
 
     def _hear(self, record: SynthesisedTake, system: str) -> str:
-        """Return the words that the recogniser hears, and save them with stage 6's output."""
         audio = self._audio(record, system)
-        words = self.recognise(audio.mono(), audio.fs)
-        write_text(self.run.stage(SSIInfer).path(record, system, ".txt"), f"{words}\n")
-        return words
+        return self.hear(record, system, audio.mono(), audio.fs)
 
     def _rate(self, record: SynthesisedTake, system: str) -> float:
         audio = self._audio(record, system)

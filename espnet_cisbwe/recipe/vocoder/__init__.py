@@ -2,10 +2,12 @@
 
 from espnet_cisbwe.recipe.audio import AudioStatistics
 from espnet_cisbwe.recipe.packing import Pack
+from espnet_cisbwe.recipe.recogniser_check import RecogniserCheck
 from espnet_cisbwe.recipe.task import RecipeTask
 from espnet_cisbwe.recipe.vocoder.data import VocoderDump, VocoderFilter
 from espnet_cisbwe.recipe.vocoder.evaluation import VocoderInfer, VocoderScoring
 from espnet_cisbwe.recipe.vocoder.training import VocoderTrain
+from espnet_cisbwe.vocoder.hiftnet_files import find_vocoder
 
 TASK = RecipeTask(
     name="vocoder",
@@ -14,6 +16,7 @@ TASK = RecipeTask(
         VocoderDump,
         VocoderFilter,
         AudioStatistics,
+        RecogniserCheck,
         VocoderTrain,
         VocoderInfer,
         VocoderScoring,
@@ -25,4 +28,6 @@ TASK = RecipeTask(
     training_only_lists=("critics",),
     training_only_weights=("adversary.critics",),
     archive_option="--model SILENT_SPEECH_MODEL --vocoder_file",
+    find_model=find_vocoder,
+    model_keys=("mel_conf",),
 )

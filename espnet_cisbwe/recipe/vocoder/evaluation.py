@@ -1,7 +1,6 @@
 """Stages 6 and 7 of the vocoder recipes."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -9,14 +8,11 @@ from espnet_cisbwe.dsp.resample import fit_length
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.audio_output import write_audio
 from espnet_cisbwe.io.marks import make_mark
-from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.io.provenance import VOCODED_SPEECH, output_mark
-from espnet_cisbwe.metrics.extension import ExtensionScorer
-from espnet_cisbwe.metrics.scores import Scores
 from espnet_cisbwe.metrics.signal import LSD_DEFINITION
 from espnet_cisbwe.recipe.audio import DumpedAudio
+from espnet_cisbwe.recipe.audio_scoring import REFERENCE, AudioScoring
 from espnet_cisbwe.recipe.decoding import Infer
-from espnet_cisbwe.recipe.scoring import Scoring
 from espnet_cisbwe.recipe.vocoder.data import VocoderDump
 from espnet_cisbwe.vocoder.perturbation import blur
 from espnet_cisbwe.vocoder.recordings import Recording
@@ -45,7 +41,7 @@ class VocoderInfer(Infer[DumpedAudio, DumpedAudio]):
         }
         marks = {
             "griffin_lim": make_mark(VOCODED_SPEECH, {"vocoder": "griffin_lim"}),
-            "output": output_mark(VOCODED_SPEECH, find_model(self.checkpoint), {}),
+            "output": output_mark(VOCODED_SPEECH, self.model, {}),
         }
         for record in items:
             mel = dump.mel(Recording(dump.path(record)).wave())
@@ -57,29 +53,17 @@ class VocoderInfer(Infer[DumpedAudio, DumpedAudio]):
             yield record
 
 
-class VocoderScoring(Scoring[DumpedAudio]):
+class VocoderScoring(AudioScoring[DumpedAudio]):
     """Scores each vocoded utterance against its recording."""
 
     # A vocoder makes up the phase, so the metrics that compare samples would say nothing.
     known_metrics = ("lsd", "pesq", "stoi", "nisqa", "visqol", "wer", "cer")
     comparisons = (("griffin_lim", "output"), ("griffin_lim_blurred", "output_blurred"))
 
-    @property
-    def fs(self) -> int:
-        return self.run.stage(VocoderDump).fs
-
     def waves(self, record: DumpedAudio) -> dict[str, np.ndarray]:
         infer = self.run.stage(VocoderInfer)
         waves = {system: open_audio(infer.path(record, system)).mono() for system in infer.systems}
-        return waves | {"reference": Recording(self.run.stage(VocoderDump).path(record)).wave()}
-
-    def score(self, record: DumpedAudio) -> Scores:
-        waves = self.waves(record)
-        reference = waves.pop("reference")
-        return {
-            system: self._scorer(wave, reference, self.fs, record.text, record.bandwidth)
-            for system, wave in waves.items()
-        }
+        return waves | {REFERENCE: Recording(self.run.stage(VocoderDump).path(record)).wave()}
 
     def task_notes(self) -> list[str]:
         return [
@@ -88,9 +72,3 @@ class VocoderScoring(Scoring[DumpedAudio]):
             "Scores stop at each recording's own bandwidth.",
             LSD_DEFINITION,
         ]
-
-    @cached_property
-    def _scorer(self) -> ExtensionScorer:
-        return ExtensionScorer(
-            self.metrics, self.recognise, self.language, self.run.options.recogniser
-        )

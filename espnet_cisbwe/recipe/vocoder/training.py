@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io.model_files import ModelFiles
 from espnet_cisbwe.recipe.filtering import Filter
 from espnet_cisbwe.recipe.training import Train
 from espnet_cisbwe.vocoder.hiftnet_files import find_vocoder
@@ -12,9 +11,6 @@ from espnet_cisbwe.vocoder.hiftnet_files import find_vocoder
 class VocoderTrain(Train):
     """Trains on the dumped recordings, whose mels are computed as they are needed."""
 
-    def find_start(self, name: str) -> ModelFiles:
-        return find_vocoder(name)
-
     def check(self) -> None:
         super().check()
         name = self.run.config.get("init_model")
@@ -22,7 +18,7 @@ class VocoderTrain(Train):
         if not (name or generator):
             raise InputError(f"{self.run.config_path} names no generator; pass --init_model")
         if name and generator:
-            trained = self.find_start(name).config["generator"]
+            trained = find_vocoder(name).config["generator"]
             if generator != trained:
                 raise InputError(
                     f"{name} has generator: {trained}, unlike {self.run.config_path}; "

@@ -1,0 +1,1 @@
+"""A table of results, for which one command runs many experiments."""
