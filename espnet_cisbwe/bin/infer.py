@@ -58,7 +58,10 @@ def build_parser() -> Parser:
 
     add = parser.add_argument_group("silent speech").add_argument
     add("--video", type=Path, help="the video that goes with one EMG file")
-    add("--vocoder", help="hiftnet or griffin_lim (default: the model's own, or else hiftnet)")
+    add(
+        "--vocoder",
+        help="hiftnet, hiftnet_small or griffin_lim (default: the model's own, or else hiftnet)",
+    )
     add("--vocoder_file", help="a trained vocoder, or HiFTNet's files (default: download them)")
     add("--extend", action="store_true", help="pass the speech through the bundled extender")
 

@@ -147,8 +147,8 @@ class SilentSpeechSynthesizer:
             model: An experiment folder, a checkpoint, a packed archive or a Hugging Face id.
                 It must be given, because no silent speech model is bundled.
             device: The name of a torch device, such as `cpu` or `cuda`.
-            vocoder: `hiftnet`, its faster form `hiftnet_bf16`, or `griffin_lim`, which sounds
-                worse but needs no download. By default it is the vocoder that was fine-tuned to
+            vocoder: `hiftnet`, its faster form `hiftnet_bf16`, `hiftnet_small`, which comes with
+                the package, or `griffin_lim`. By default it is the vocoder that was fine-tuned to
                 the model, or `hiftnet` if there is none.
             vocoder_file: An experiment or an archive of the vocoder task, or HiFTNet's published
                 files. By default, those are downloaded.

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 BUNDLED = Path(__file__).parents[1] / "pretrained"
 DEFAULT_MODEL = "cisbwe-48k"
+SMALL_VOCODER = "hiftnet_small"
 # This file of an experiment says which parts came from its starting model.
 TRANSFER_REPORT = "transfer.txt"
 # This folder of an experiment or an archive holds a vocoder that was fine-tuned to the model.
@@ -64,7 +65,7 @@ class ModelFiles:
         else:
             state = read_tensors(weights)
         # The trainer's checkpoint.pth keeps the weights under "model", beside its own state.
-        return _under(prefix, state.get("model", state))
+        return tensors_under(prefix, state.get("model", state))
 
     def load_into(self, module: "nn.Module", prefix: str = "") -> None:
         """Load the tensors under `prefix` into `module`, which they must fit exactly."""
@@ -88,11 +89,11 @@ class _APBWEFiles(ModelFiles):
 
     def state_dict(self, prefix: str = "") -> "dict[str, Tensor]":
         weights = self.require_weights()
-        return _under(prefix, ap_bwe.translate_tensors(read_tensors(weights), weights))
+        return tensors_under(prefix, ap_bwe.translate_tensors(read_tensors(weights), weights))
 
 
-def _under(prefix: str, state: "dict[str, Tensor]") -> "dict[str, Tensor]":
-    """Return the tensors whose names begin with `prefix`, and remove it from their names."""
+def tensors_under(prefix: str, state: "dict[str, Tensor]") -> "dict[str, Tensor]":
+    """Return the tensors whose names begin with `prefix`, under the rest of their names."""
     return {
         name.removeprefix(prefix): tensor
         for name, tensor in state.items()
@@ -169,7 +170,7 @@ def _from_folder(folder: Path) -> ModelFiles:
     if weights is None:
         raise InputError(f"{folder} holds no weights yet; train it for at least one epoch")
     # Only a bundled export is used, because one in an experiment may be older than the weights.
-    graph = folder / "model.onnx" if folder.parent == BUNDLED else None
+    graph = folder / "model.onnx" if folder == BUNDLED / DEFAULT_MODEL else None
     return ModelFiles(config, weights, graph)
 
 

@@ -13,7 +13,7 @@ from espnet_cisbwe.critics import CRITICS
 from espnet_cisbwe.critics.adversary import Adversary, CriticEntry
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config, parse_yaml
-from espnet_cisbwe.io.model_files import ModelFiles
+from espnet_cisbwe.io.model_files import ModelFiles, tensors_under
 from espnet_cisbwe.registry import call_with_conf, default_arguments
 from espnet_cisbwe.tasks.common import Task
 from espnet_cisbwe.tasks.resolving import fill_defaults, fill_section
@@ -36,8 +36,9 @@ def _continue_critics(adversary: Adversary, start: ModelFiles) -> None:
 
     An untrained critic would pull a trained generator off course until it had caught up.
     """
+    all_stored = start.state_dict("adversary.critics.")
     for name, critic in adversary.critics.items():
-        stored = start.state_dict(f"adversary.critics.{name}.")
+        stored = tensors_under(f"{name}.", all_stored)
         stored_shapes = {key: tensor.shape for key, tensor in stored.items()}
         shapes = {key: tensor.shape for key, tensor in critic.state_dict().items()}
         if stored_shapes == shapes:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from espnet_cisbwe.dsp.windows import overlapping
+from espnet_cisbwe.io.model_files import SMALL_VOCODER
 from espnet_cisbwe.vocoder.base import Vocoder
 from espnet_cisbwe.vocoder.hiftnet_files import find_vocoder
 from espnet_cisbwe.vocoder.mel import Mel
@@ -72,6 +73,13 @@ class HiFTNet(Vocoder):
             for frame in range(frames.start, frames.stop)
         ]
         return torch.from_numpy(np.concatenate(draws)).to(self.device)
+
+
+class SmallHiFTNet(HiFTNet):
+    """HiFTNet with the weights that come with the package, unless `file` names others."""
+
+    def __init__(self, mel: Mel, file: str | None = None, device: str = "cpu") -> None:
+        super().__init__(mel, file or SMALL_VOCODER, device)
 
 
 class HiFTNetBfloat16(HiFTNet):

@@ -9,7 +9,14 @@ from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.io.files import read_json
 from espnet_cisbwe.io.migrations import FORMAT_VERSION
-from espnet_cisbwe.io.model_files import ModelFiles, archive_member, find_model, read_tensors
+from espnet_cisbwe.io.model_files import (
+    SMALL_VOCODER,
+    ModelFiles,
+    archive_member,
+    find_model,
+    read_tensors,
+    tensors_under,
+)
 from espnet_cisbwe.vocoder.mel import Mel
 
 if TYPE_CHECKING:
@@ -51,7 +58,8 @@ def find_vocoder(name: str | None, mel: Mel | None = None) -> ModelFiles:
         mel: The spectrograms to be vocoded, if they are known. A vocoder for others is refused.
     """
     path = Path(name) if name else _download()
-    files = _PublishedFiles(path) if _is_published(path) else find_model(name)
+    is_published = name != SMALL_VOCODER and _is_published(path)
+    files = _PublishedFiles(path) if is_published else find_model(name)
     if files.config["task"] == "ssi":
         files = files.own_vocoder() or files
     files.require_task("vocoder")
@@ -62,6 +70,12 @@ def find_vocoder(name: str | None, mel: Mel | None = None) -> ModelFiles:
             "pass a matching --vocoder_file"
         )
     return files
+
+
+def find_chosen_vocoder(name: str, file: str | None, mel: Mel) -> ModelFiles:
+    """Find the weights of the HiFTNet that `--vocoder` and `--vocoder_file` choose."""
+    bundled = SMALL_VOCODER if name == SMALL_VOCODER else None
+    return find_vocoder(file or bundled, mel)
 
 
 def choose_vocoder(model: ModelFiles, name: str | None, file: str | None) -> tuple[str, str | None]:
@@ -123,11 +137,7 @@ class _PublishedFiles(ModelFiles):
         stored = read_tensors(weights, content)
         if "generator" not in stored:
             raise InputError(f"{weights} is not a HiFTNet generator")
-        return {
-            name.removeprefix(prefix): tensor
-            for name, tensor in _translate_tensors(stored["generator"]).items()
-            if name.startswith(prefix)
-        }
+        return tensors_under(prefix, _translate_tensors(stored["generator"]))
 
 
 def _translate_tensors(stored: "dict[str, Tensor]") -> "dict[str, Tensor]":
@@ -181,5 +191,6 @@ def _download() -> Path:
     except Exception as error:  # The type depends on the HTTP client of the hub's release.
         raise InputError(
             f"could not download {DEFAULT_FILE} from huggingface.co/{REPOSITORY} "
-            f"({type(error).__name__}); pass --vocoder_file, or --vocoder griffin_lim"
+            f"({type(error).__name__}); pass --vocoder_file, or --vocoder {SMALL_VOCODER}, "
+            "which needs no download"
         ) from None

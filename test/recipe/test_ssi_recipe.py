@@ -160,7 +160,7 @@ def test_stage_6_with_a_hiftnet_checkpoint(folder, take, shared, tmp_path):
     options = [*QUICK, "--expdir", tmp_path / "exp", "--vocoder", "hiftnet"]
     options += ["--stage", 6, "--stop_stage", 6]
     done = run_recipe(folder, *options, succeeds=False, HF_HUB_OFFLINE=1, HF_HOME=tmp_path)
-    assert "--vocoder griffin_lim" in only_error(done.stderr)
+    assert "--vocoder hiftnet_small" in only_error(done.stderr)
     run_recipe(folder, *options, "--vocoder_file", write_hiftnet(shared, tmp_path) / "g_00000002")
     name = f"exp/ssi_t/decode/test_silent/output/{take.name}.wav"
     found = soundfile.read(tmp_path / name)[0]

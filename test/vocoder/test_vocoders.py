@@ -3,8 +3,13 @@ import pytest
 import torch
 
 from espnet_cisbwe.dsp.resample import resample
+from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.model_files import BUNDLED, SMALL_VOCODER
 from espnet_cisbwe.vocoder import griffin_lim, hiftnet
+from espnet_cisbwe.vocoder.choices import VOCODERS
 from espnet_cisbwe.vocoder.mel import Mel
+from espnet_cisbwe.vocoder.perturbation import blur
+from espnet_cisbwe.vocoder.recordings import track_pitch
 from published import write_hiftnet
 from support import snr
 
@@ -56,3 +61,22 @@ def test_griffin_lim_gives_back_its_mel_in_step(speech, monkeypatch):
     vocoder = griffin_lim.GriffinLim(Mel())
     assert np.abs(Mel()(vocoder(mel)) - mel).mean() < 0.2
     assert np.array_equal(vocoder(mel), vocoder(mel))
+
+
+def test_the_bundled_hiftnet_finds_the_voice_in_blurred_mels(speech):
+    wave = resample(speech, 16000, 22050)
+    mel = Mel()(wave)
+    blurred = blur(mel, 1, 1)
+    vocoded = VOCODERS.build("hiftnet_small", None, Mel(), None, "cpu")(blurred)
+    assert np.abs(Mel()(vocoded) - mel).mean() < np.abs(blurred - mel).mean() + 0.1
+
+    true_pitch = track_pitch(wave[: len(vocoded)], 22050)
+    voiced = true_pitch > 0
+    ratios = track_pitch(vocoded, 22050)[voiced] / true_pitch[voiced]
+    assert np.mean(np.abs(ratios - 1) < 0.05) > 0.75
+
+
+def test_the_bundled_hiftnet_is_small_and_refuses_another_mel():
+    assert sum(path.stat().st_size for path in (BUNDLED / SMALL_VOCODER).iterdir()) <= 10e6
+    with pytest.raises(InputError, match="hiftnet_small expects 80 mels"):
+        VOCODERS.build("hiftnet_small", None, Mel(n_mels=100), None, "cpu")

@@ -17,7 +17,7 @@ from espnet_cisbwe.ssi.words.language import add_language_options
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("silent speech").add_argument
-    add("--vocoder", default="hiftnet", help="hiftnet, or griffin_lim to work offline")
+    add("--vocoder", default="hiftnet", help="hiftnet, hiftnet_small (bundled) or griffin_lim")
     add("--vocoder_file", help="a trained vocoder, or HiFTNet's files (default: download them)")
     add("--finetune_vocoder", type=boolean, default=False, help="on the model's predictions")
     add("--vocoder_config", default="conf/vocoder/speaker.yaml", help="for that fine-tuning")

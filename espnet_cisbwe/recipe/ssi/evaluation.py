@@ -26,7 +26,7 @@ from espnet_cisbwe.ssi.words.grammar import read_grammar
 from espnet_cisbwe.ssi.words.language import Language
 from espnet_cisbwe.ssi.words.lexicon import Lexicon, read_phrases, words_of
 from espnet_cisbwe.ssi.words.tuning import Trial, save_weights, saved_weights, tune
-from espnet_cisbwe.vocoder.hiftnet_files import find_vocoder
+from espnet_cisbwe.vocoder.hiftnet_files import find_chosen_vocoder
 from espnet_cisbwe.wording import counted
 
 if TYPE_CHECKING:
@@ -72,8 +72,10 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
             Lexicon.read(Path(language.lexicon))
         for path in filter(None, (language.words, language.phrases)):
             read_phrases(Path(path))
-        if self.run.options.vocoder.startswith("hiftnet"):
-            find_vocoder(self.run.options.vocoder_file, self.run.stage(SSIDump).preparation.mel)
+        options = self.run.options
+        if options.vocoder.startswith("hiftnet"):
+            mel = self.run.stage(SSIDump).preparation.mel
+            find_chosen_vocoder(options.vocoder, options.vocoder_file, mel)
 
     @cached_property
     def language(self) -> Language:

@@ -28,7 +28,7 @@ from espnet_cisbwe.recipe.stage import ParallelStage
 from espnet_cisbwe.recipe.task import find_task
 from espnet_cisbwe.recipe.training import Train, settings_that_matter
 from espnet_cisbwe.vocoder.examples import VocoderPreprocessor
-from espnet_cisbwe.vocoder.hiftnet_files import find_vocoder
+from espnet_cisbwe.vocoder.hiftnet_files import find_chosen_vocoder
 from espnet_cisbwe.vocoder.recordings import write_recording
 
 # The files that the vocoder's trainer reads for each take, by the names that it expects.
@@ -126,7 +126,8 @@ class VocoderFinetune(ParallelStage[DumpedTake, int, None]):
         options = self.run.options
         if not options.vocoder.startswith("hiftnet"):
             raise InputError(f"--finetune_vocoder needs a HiFTNet, not --vocoder {options.vocoder}")
-        return find_vocoder(options.vocoder_file, self.run.stage(SSIDump).preparation.mel)
+        mel = self.run.stage(SSIDump).preparation.mel
+        return find_chosen_vocoder(options.vocoder, options.vocoder_file, mel)
 
     @cached_property
     def _config(self) -> Config:
