@@ -11,17 +11,15 @@ from pathlib import Path
 from espnet_cisbwe import __version__
 from espnet_cisbwe.command.batch import Batch
 from espnet_cisbwe.command.console import run_batch
-from espnet_cisbwe.command.extension import ConfiguredExtender, ExtensionSettings
+from espnet_cisbwe.command.extension import ExtensionSettings
 from espnet_cisbwe.command.extension_batch import extension_batch
 from espnet_cisbwe.command.options import FileOptions
-from espnet_cisbwe.command.pcm_stream import PcmInput, stream_pcm
+from espnet_cisbwe.command.pipe import STANDARD_STREAM, PipeOptions, run_pipe
 from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
 from espnet_cisbwe.ssi.words.language import Language, add_language_options
 
-# The name that stands for standard input or standard output.
-_STANDARD_STREAM = Path("-")
 _EXTENSION_OPTIONS = ("fs", "cutoff", "denoise", "keep_noise", "strength", "input_fs", "plot")
 
 
@@ -34,7 +32,7 @@ def build_parser() -> Parser:
         nargs="*",
         type=Path,
         metavar="INPUT",
-        help="files, folders, a wav.scp, a Kaldi data directory, or - for raw PCM",
+        help="files, folders, a wav.scp, a Kaldi data directory, or - for WAV or raw PCM",
     )
     add("-o", "--output", "--output_dir", type=Path, required=True, help="a file, a folder or -")
     add("--model", "--model_file", help="a bundled name, folder, archive, .onnx or Hugging Face id")
@@ -44,7 +42,12 @@ def build_parser() -> Parser:
     add("--keep_noise", type=float, metavar="SHARE", help="denoise, but leave this share, as 0.1")
     add("--strength", type=float, metavar="X", help="a factor on the added band (default: 1)")
     add("--device", default="cpu", help="cpu or cuda")
-    add("--format", default="wav", type=str.lower, help="in a folder: wav, flac, ogg, opus or mp3")
+    add(
+        "--format",
+        type=lambda name: name.lower().lstrip("."),
+        help="in a folder: wav (default), flac, ogg, opus, mp3, m4a, mp4, mov, mkv, webm, or same "
+        "for each input's own; on standard output: wav or raw",
+    )
     add("--subtype", type=str.upper, help="such as PCM_16 (default: FLOAT in WAV, PCM_24 in FLAC)")
     add("--plot", action="store_true", help="save spectrograms beside each output")
     add("--overwrite", action="store_true", help="replace any file, even if up to date")
@@ -93,7 +96,7 @@ def _file_options(args: Namespace) -> FileOptions:
         inputs=args.inputs,
         tables=tables,
         key_file=args.key_file,
-        suffix="." + args.format.lstrip("."),
+        suffix=None if args.format == "same" else f".{args.format or 'wav'}",
         subtype=args.subtype,
         plot=args.plot,
         overwrite=args.overwrite,
@@ -111,12 +114,19 @@ def _extension_settings(args: Namespace) -> ExtensionSettings:
     return ExtensionSettings(args.fs, args.cutoff, denoise, args.strength)
 
 
-def _stream(model: ModelFiles, args: Namespace) -> None:
-    both_are_streams = args.inputs == [_STANDARD_STREAM] and args.output == _STANDARD_STREAM
-    if not both_are_streams or sys.stdin.isatty():
-        raise InputError("raw PCM streams as: cisbwe - -o - --input_fs RATE")
-    extender = ConfiguredExtender(model, _extension_settings(args), args.device, threads=1)
-    stream_pcm(extender, PcmInput(args.input_fs, args.channels))
+def _pipe(model: ModelFiles, args: Namespace) -> None:
+    if len(args.inputs) != 1 or args.report or args.plot or args.video or args.extend:
+        raise InputError("- takes one input and no --report or --plot, as in: cisbwe - -o a.wav")
+    options = PipeOptions(
+        args.inputs[0],
+        args.output,
+        args.format,
+        args.subtype,
+        args.input_fs,
+        args.channels,
+        args.overwrite,
+    )
+    run_pipe(model, options, _extension_settings(args), args.device)
 
 
 def _extension_batch(model: ModelFiles, args: Namespace) -> Batch:
@@ -156,8 +166,8 @@ def main(argv: Sequence[str]) -> int:
     about_words = Language.from_options(args).given
     if about_words and model.config["task"] != "ssi":
         raise InputError(f"--{about_words[0]} needs a silent speech --model")
-    if _STANDARD_STREAM in [args.output, *args.inputs]:
-        _stream(model, args)
+    if STANDARD_STREAM in [args.output, *args.inputs]:
+        _pipe(model, args)
         return 0
     if model.config["task"] == "ssi":
         batch = _synthesis_batch(model, args)

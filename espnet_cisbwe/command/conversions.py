@@ -77,7 +77,7 @@ def conversions_of_paths(
     conversions = []
     for file, name in found:
         stem = name if stem_counts[_folded_stem(name)] > 1 else name.with_suffix("")
-        conversions.append(Conversion(file, output / f"{stem}{options.suffix}"))
+        conversions.append(Conversion(file, output / f"{stem}{options.suffix_for(file)}"))
     return conversions
 
 
@@ -88,7 +88,11 @@ def conversions_of_table(scp: Path, options: FileOptions) -> list[Conversion]:
     if options.output.resolve() == scp.parent.resolve():
         raise InputError(f"{options.output} holds the input {scp.name}; name another folder")
     folder = options.output / "wav"
-    return [Conversion(table[key], folder / file_name(key, options.suffix), key) for key in keys]
+    conversions = []
+    for key in keys:
+        name = file_name(key, options.suffix_for(Path(table[key])))
+        conversions.append(Conversion(table[key], folder / name, key))
+    return conversions
 
 
 def outside_output(files: list[Path], folder: Path, output: Path) -> list[Path]:

@@ -1,7 +1,7 @@
 """The settings of bandwidth extension, and every call that the command makes to the extender."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from espnet_cisbwe.inference.pipeline import Pipeline
 from espnet_cisbwe.inference.stream import Stream
 from espnet_cisbwe.io.audio import Audio
 from espnet_cisbwe.io.model_files import ModelFiles
+from espnet_cisbwe.io.provenance import describe_model
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class ConfiguredExtender:
 
     Attributes:
         fs: The sampling rate of the outputs.
+        made_with: The model and the settings, for the mark of an output.
         likes_batches: Whether `extend_together` is faster than one file at a time.
     """
 
@@ -80,6 +82,7 @@ class ConfiguredExtender:
         )
         self._engine = self._extender.engine
         self.fs = self._extender.fs
+        self.made_with = {"model": describe_model(model), **asdict(settings), "fs": self.fs}
         self.likes_batches = self._engine.likes_batches
 
     def stream(self, fs: int, channels: int) -> Stream:

@@ -1,7 +1,6 @@
 """Extending the bandwidth of files on disk."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 
@@ -24,7 +23,7 @@ from espnet_cisbwe.io.entries import open_entry
 from espnet_cisbwe.io.marks import make_mark
 from espnet_cisbwe.io.model_files import ModelFiles
 from espnet_cisbwe.io.original import Original, read_original
-from espnet_cisbwe.io.provenance import SYNTHETIC_BAND, describe_model
+from espnet_cisbwe.io.provenance import SYNTHETIC_BAND
 from espnet_cisbwe.io.span import Span
 
 # torch uses all the cores by itself, so a second worker only overlaps the reading and writing.
@@ -55,8 +54,7 @@ def extension_batch(
         workers = min(workers, _TORCH_WORKERS)
     threads = max(1, min(cores // workers, MOST_THREADS))
     extender = ConfiguredExtender(model, settings, device, threads)
-    made_with = {"model": describe_model(model), **asdict(settings), "fs": extender.fs}
-    made_with |= {"subtype": options.subtype, "input_fs": options.input_fs}
+    made_with = extender.made_with | {"subtype": options.subtype, "input_fs": options.input_fs}
     converter = _Converter(extender, plan.conversions, options, settings, made_with)
     return Batch(
         plan, extender.fs, converter.convert, make_mark(SYNTHETIC_BAND, made_with), workers
@@ -97,7 +95,7 @@ class _Converter:
         taken = group.take(conversion) if group else None
         extension = taken or self._extender.extend(self._open_source(conversion))
         audio = extension.audio
-        original = _original(conversion, fs / audio.fs)
+        original = _original(conversion, audio, fs)
 
         def final_mark() -> str:
             return mark.text(lowest_cutoff(extension.findings()))
@@ -145,12 +143,12 @@ class _Converter:
         return open_entry(conversion.source, self._options.input_fs)
 
 
-def _original(conversion: Conversion, rate_ratio: float) -> Original | None:
+def _original(conversion: Conversion, audio: Audio, output_fs: int) -> Original | None:
     """Describe what the input holds besides its sound, if it is a file with a header."""
     file = conversion.source_file
     if file is None or file.suffix.lower() in HEADERLESS:
         return None
-    return read_original(Span.of_file(file), rate_ratio)
+    return read_original(Span.of_file(file), output_fs / audio.fs, audio.origin)
 
 
 def _plot(conversion: Conversion, before: Audio, mark: str) -> None:

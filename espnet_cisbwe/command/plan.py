@@ -57,7 +57,8 @@ class Plan:
 
     def check(self, options: FileOptions) -> None:
         """Raise `InputError` unless every output can be written without destroying anything."""
-        output_format(self.conversions[0].output, options.subtype)
+        for example in {each.output.suffix: each.output for each in self.conversions}.values():
+            output_format(example, options.subtype)
         sources: dict[Path, Path | str] = {}
         for each in self.conversions:
             if each.output in sources:

@@ -101,6 +101,8 @@ def synthesis_batch(
         text = transduction.text
         outcome = Outcome(conversion, len(mel) / synthesizer.network.preparation.mel.frame_rate)
         outcome.warnings += notes
+        if conversion.output.suffix.lower() in VIDEO_SUFFIXES:
+            outcome.warnings.append(f"{conversion.output} holds only the speech, with no picture")
         for name in streams:
             if name not in files:
                 warning = f"{conversion.source} has no {name}; synthesised without it"

@@ -10,7 +10,7 @@ import soundfile
 
 from espnet_cisbwe.dsp.limiter import Limiter
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.io import muxing, wav_output
+from espnet_cisbwe.io import muxing, soundtrack, wav_output
 from espnet_cisbwe.io.audio.channels import VORBIS_SPEAKERS, wav_order
 from espnet_cisbwe.io.files import scratch_path
 from espnet_cisbwe.io.marks import marked_path
@@ -24,17 +24,25 @@ _FORMATS = {
     ".opus": ("OGG", "OPUS"),
     ".mp3": ("MP3", "MPEG_LAYER_III"),
 }
+OUTPUT_SUFFIXES = (*_FORMATS, *soundtrack.ENCODERS)
+# This stands in the place of libsndfile's name for a format that it cannot write.
+_BY_FFMPEG = "FFMPEG"
 # These hold any value. Every other subtype ends at full scale.
-_FLOAT_SUBTYPES = ("FLOAT", "DOUBLE")
+FLOAT_SUBTYPES = ("FLOAT", "DOUBLE")
 # libsndfile's Vorbis encoder overflows the stack on blocks much longer than this.
 _LONGEST_BLOCK = 1 << 16
 
 
 def output_format(path: Path, subtype: str | None = None) -> tuple[str, str]:
     """Return libsndfile's format and subtype for this file name, if it can be written."""
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"cannot write {path}: its name must end in {', '.join(_FORMATS)}")
-    container, default = _FORMATS[path.suffix.lower()]
+    suffix = path.suffix.lower()
+    if suffix not in OUTPUT_SUFFIXES:
+        raise InputError(f"cannot write {path}: its name must end in {', '.join(OUTPUT_SUFFIXES)}")
+    if suffix in soundtrack.ENCODERS:
+        if subtype:
+            raise InputError(f"cannot write {path} as {subtype}: {suffix} has only one encoding")
+        return _BY_FFMPEG, soundtrack.ENCODERS[suffix]
+    container, default = _FORMATS[suffix]
     if subtype and not soundfile.check_format(container, subtype):
         raise InputError(f"cannot write {path} as {subtype}")
     return container, subtype or default
@@ -57,7 +65,7 @@ def write_blocks(
         subtype: libsndfile's name for the encoding, if it is not the format's default.
         mark: A comment from `make_mark`, to keep in the file's metadata.
         final_mark: As in `marked_path`.
-        original: The file whose tags are to be kept, as far as the format allows.
+        original: The file whose tags and other tracks are kept, as far as the format allows.
 
     Returns:
         How many samples were beyond the full scale of the encoding. The level is lowered
@@ -65,12 +73,15 @@ def write_blocks(
     """
     container, subtype = output_format(path, subtype)
     limiter = Limiter(fs, channels)
-    if subtype not in _FLOAT_SUBTYPES:
+    if subtype not in FLOAT_SUBTYPES:
         blocks = limiter.run(blocks)
     tags = marked_tags(original.tags if original else {}, mark)
 
     with marked_path(path, mark, final_mark) as partial:
-        if container == "WAV" and subtype in wav_output.ENCODINGS:
+        if container == _BY_FFMPEG:
+            sound = soundtrack.encoded_sound(path, blocks, fs, channels)
+            muxing.mux(partial, path, sound, tags, original)
+        elif container == "WAV" and subtype in wav_output.ENCODINGS:
             metadata = wav_output.metadata_chunks(tags, original.broadcast if original else b"")
             with partial.open("wb") as file:
                 wav_output.write_wav(file, blocks, fs, channels, subtype, metadata)

@@ -62,7 +62,7 @@ class _ChunkLayout:
             position += header_bytes
             if header[:4] in names:
                 return position, size
-            if _is_placeholder(size) and size > 0:
+            if is_placeholder(size) and size > 0:
                 return None
             position += size
             position += -position % self.alignment
@@ -99,13 +99,14 @@ def _integer(file: BinaryIO, offset: int, size: int, order: ByteOrder) -> int:
     return int.from_bytes(_read(file, offset, size), order)
 
 
-def _is_placeholder(size: int) -> bool:
+def is_placeholder(size: int) -> bool:
+    """Tell whether a size in a header only stands for one that its writer did not know."""
     return any(size in sizes for sizes in _PLACEHOLDER_SIZES)
 
 
 def _end(start: int, size: int) -> int | None:
     """Return the offset `size` bytes after `start`, or None if that size is a placeholder."""
-    return None if _is_placeholder(size) else start + size
+    return None if is_placeholder(size) else start + size
 
 
 def _end_of_rf64(file: BinaryIO) -> int | None:

@@ -2,7 +2,6 @@
 
 import re
 import struct
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,6 +35,8 @@ class Original:
         tags: By FFmpeg's names for them, such as `title`.
         has_more: Whether it has chapters, or any track besides its sound.
         broadcast: The content of its bext chunk, if it is a broadcast WAV file.
+        origin: As in `Audio`.
+        notes: Sentences about what could not be kept. Writing an output may add to them.
     """
 
     span: Span
@@ -43,6 +44,8 @@ class Original:
     has_cover: bool = False
     has_more: bool = False
     broadcast: bytes = b""
+    origin: float = 0.0
+    notes: list[str] = field(default_factory=list)
 
     @property
     def is_bare(self) -> bool:
@@ -50,7 +53,13 @@ class Original:
         return not (self.tags or self.has_more)
 
     def losses(self, output: Path) -> list[str]:
-        """Return a sentence about any tags, or cover, that an output turned out not to hold."""
+        """Return sentences about the tracks and the tags that an output turned out not to hold."""
+        sentences = list(self.notes)
+        if lost := self._lost_tags(output):
+            sentences.append(f"{output} has no place for the tags: {', '.join(lost)}")
+        return sentences
+
+    def _lost_tags(self, output: Path) -> list[str]:
         if not (self.tags or self.has_cover):
             return []
         copy = read_original(Span.of_file(output))
@@ -63,25 +72,28 @@ class Original:
                 lost.append(name)
         if self.has_cover and not copy.has_cover:
             lost.append("the cover")
-        return [f"{output} has no place for the tags: {', '.join(lost)}"] if lost else []
+        return lost
 
 
-def read_original(span: Span, rate_ratio: float = 1.0) -> Original:
+def read_original(span: Span, rate_ratio: float = 1.0, origin: float = 0.0) -> Original:
     """Describe an audio or video file that has a header.
 
     Args:
         rate_ratio: The output's sampling rate over the file's, for a time that counts samples.
+        origin: That of its sound.
     """
-    original = Original(span)
+    original = Original(span, origin=origin)
     if is_wav(span):
         if not find_wav_chunk(span, _WAV_TAG_CHUNKS):
             return original  # This spares most calls the time that PyAV takes to load.
         original.broadcast = _broadcast_chunk(span, rate_ratio)
-    # A few old formats that libsndfile reads are unknown to FFmpeg. They have no tags.
-    with suppress(InputError), open_container(span, "audio") as container:
-        original.tags = descriptive_tags(_all_tags(container))
-        original.has_cover = any(map(is_cover, container.streams))
-        original.has_more = len(container.streams) > 1 or bool(container.chapters())
+    try:
+        with open_container(span, "audio") as container:
+            original.tags = descriptive_tags(_all_tags(container))
+            original.has_cover = any(map(is_cover, container.streams))
+            original.has_more = len(container.streams) > 1 or bool(container.chapters())
+    except InputError:  # libsndfile reads the sound of a few files that FFmpeg refuses.
+        original.notes.append(f"any tags of {span.name} could not be read")
     for name, text in original.tags.items():
         if name.lower() == "time_reference" and text.isdecimal():
             original.tags[name] = str(round(int(text) * rate_ratio))

@@ -30,6 +30,7 @@ ENCODINGS = {
 # ds64 chunk and all ones in their usual places.
 LARGEST_WAV_BYTES = 0xFFFFFFFE
 _SIZE_IS_IN_DS64 = 0xFFFFFFFF
+_UNKNOWN_SIZE = 0xFFFFFFFF
 # A ds64 chunk holds the file's size, the data's size, the samples, and an empty table's length.
 _DS64 = struct.Struct("<QQQI")
 # The codes of WAV's tags, by FFmpeg's names. It calls the rest by their codes, such as ISBJ.
@@ -57,20 +58,30 @@ def write_wav(
     subtype: str,
     metadata: bytes = b"",
 ) -> None:
-    """Write blocks (samples, channels) to a seekable file: WAV, or RF64 if they need it.
+    """Write blocks (samples, channels) as they come: as WAV, or as RF64 if they need it.
+
+    A pipe cannot be wound back, so its header says that the length is unknown.
 
     Args:
         metadata: The chunks that `metadata_chunks` made.
     """
-    file.write(_header(fs, channels, subtype, metadata, samples=0))
+    start = file.tell() if file.seekable() else None
+    file.write(_header(fs, channels, subtype, metadata, samples=None))
     samples = 0
     for block in blocks:
-        file.write(_encode(block, fs, subtype))
+        file.write(encode(block, fs, subtype))
+        file.flush()
         samples += len(block)
-    if file.tell() % 2:
+    if start is None:
+        return
+    if (file.tell() - start) % 2:
         file.write(b"\0")  # Every chunk has an even length.
-    file.seek(0)
+    end = file.tell()
+    file.seek(start)
     file.write(_header(fs, channels, subtype, metadata, samples))
+    file.flush()
+    if file.tell() > end:  # The file was opened to append, so that header went to its end.
+        file.truncate(end)
 
 
 def metadata_chunks(tags: Mapping[str, str], broadcast: bytes = b"") -> bytes:
@@ -84,7 +95,8 @@ def metadata_chunks(tags: Mapping[str, str], broadcast: bytes = b"") -> bytes:
     return chunks + _chunk(b"LIST", b"INFO" + fields) if fields else chunks
 
 
-def _encode(block: np.ndarray, fs: int, subtype: str) -> bytes:
+def encode(block: np.ndarray, fs: int, subtype: str) -> bytes:
+    """Return (samples, channels) as the bytes that a WAV file of this subtype holds."""
     if subtype == "FLOAT":
         return block.astype("<f4", copy=False).tobytes()
     encoded = io.BytesIO()
@@ -92,7 +104,7 @@ def _encode(block: np.ndarray, fs: int, subtype: str) -> bytes:
     return encoded.getvalue()
 
 
-def _header(fs: int, channels: int, subtype: str, metadata: bytes, samples: int) -> bytes:
+def _header(fs: int, channels: int, subtype: str, metadata: bytes, samples: int | None) -> bytes:
     """Build all that comes before the samples. Its length does not depend on `samples`."""
     tag, sample_bytes = ENCODINGS[subtype]
     frame_bytes = channels * sample_bytes
@@ -104,11 +116,14 @@ def _header(fs: int, channels: int, subtype: str, metadata: bytes, samples: int)
     else:
         # The other encodings must state that they have no extension, and how long they are.
         chunks = _chunk(b"fmt ", layout + _uint16(0))
-        chunks += _chunk(b"fact", _uint32(min(samples, _SIZE_IS_IN_DS64)))
+        chunks += _chunk(b"fact", _uint32(min(samples or 0, _SIZE_IS_IN_DS64)))
     chunks += metadata
 
     # This keeps room for a ds64 chunk. It comes last, as some readers expect fmt first.
     spare = _chunk(b"JUNK", bytes(_DS64.size))
+    if samples is None:
+        unknown = _uint32(_UNKNOWN_SIZE)
+        return b"RIFF" + unknown + b"WAVE" + chunks + spare + b"data" + unknown
     data_bytes = samples * frame_bytes
     padding = data_bytes % 2
     riff_bytes = len(b"WAVE" + chunks + spare + _chunk(b"data", b"")) + data_bytes + padding

@@ -150,7 +150,7 @@ def write_tagged(name, codec, wave, tags, cover=None):
         stream = container.add_stream(codec, 8000, layout="mono")
         if cover:
             picture = container.add_stream("png", width=256, height=256, pix_fmt="rgb24")
-            picture.disposition = av.stream.Disposition.attached_pic
+            picture.disposition = av.stream.Disposition.attached_pic.value
             packet = av.Packet(cover)
             packet.stream = picture
             container.mux(packet)
@@ -166,7 +166,7 @@ def read_tags(name):
     return {name.lower(): text for name, text in tags.items()}
 
 
-@pytest.mark.parametrize("output", ["o.wav", "o.flac", "o.ogg", "o.opus", "o.mp3"])
+@pytest.mark.parametrize("output", ["o.wav", "o.flac", "o.ogg", "o.opus", "o.mp3", "o.m4a"])
 def test_tags_survive_and_leave_the_sound_as_it_is(output, call, capsys):
     noise = np.random.default_rng(0).integers(0, 256, (256, 256, 3), np.uint8)
     Image.fromarray(noise).save(cover := io.BytesIO(), "png")
@@ -180,12 +180,12 @@ def test_tags_survive_and_leave_the_sound_as_it_is(output, call, capsys):
     assert {name: tags[name] for name in TAGS} | {"comment": comment} == TAGS
     sounds = [open_audio(Path(name)).mono() for name in (output, f"bare_{output}")]
     np.testing.assert_array_equal(*sounds, strict=True)
-    assert soundfile.info(output).frames == soundfile.info(f"bare_{output}").frames
 
-    lost = {"o.wav": "SHELF, the cover", "o.ogg": "the cover", "o.opus": "the cover"}.get(output)
+    losses = {"o.wav": "SHELF, the cover", "o.ogg": "the cover", "o.opus": "the cover"}
+    lost = (losses | {"o.m4a": "SHELF"}).get(output, "")
     warning = f"warning: {output} has no place for the tags: {lost}\n" if lost else ""
     assert capsys.readouterr().err == warning
-    assert lost or cover.getvalue() in Path(output).read_bytes()
+    assert "cover" in lost or cover.getvalue() in Path(output).read_bytes()
     assert not [name for name in files_in(Path()) if name.startswith(".")]
 
 

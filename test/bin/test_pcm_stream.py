@@ -1,12 +1,14 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
 from espnet_cisbwe.bin.infer import main
+from espnet_cisbwe.io.marks import is_our_output
 from support import only_error, snr
 
 
@@ -22,18 +24,52 @@ def stream(monkeypatch, capsysbinary):
 
     def run(content, *options):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
-        status = main(["-", "-o", "-", *options])
+        status = main(["-", "-o", "-", "--format", "raw", *options])
         printed = capsysbinary.readouterr()
         return status, np.frombuffer(printed.out, "<i2") / 32768, printed.err.decode()
 
     return run
 
 
-@pytest.mark.parametrize("format", ["RAW", "WAV"])
-def test_pcm_streams_through_pipes(format, call, extender):
+def test_pcm_streams_through_pipes(call, extender):
     command = ["cisbwe", "-", "-o", "-", "--input-fs", "8000"]
-    output = subprocess.check_output(command, input=encoded(call, format))
+    output = subprocess.check_output(command, input=encoded(call, "RAW"))
     assert snr(np.frombuffer(output, "<i2") / 32768, extender(call, 8000, 4000)) > 45
+
+
+def test_wav_streams_through_pipes_before_its_input_ends(call, extender):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    content = encoded(call, "WAV")
+    with subprocess.Popen(["cisbwe", "-", "-o", "-"], **pipes) as process:
+        process.stdin.write(content[:4001])
+        process.stdin.flush()
+        early = process.stdout.read(4000)
+        process.stdin.write(content[4001:])
+        process.stdin.close()
+        output, fs = soundfile.read(io.BytesIO(early + process.stdout.read()))
+    assert (process.returncode, fs) == (0, 48000) and b"synthetic" in early
+    assert snr(output, extender(call, 8000, 4000)) > 45
+
+
+@pytest.mark.parametrize("mode", ["wb", "ab"])
+def test_a_file_goes_to_standard_output_as_wav(mode, call, extender, monkeypatch):
+    with Path("out.wav").open(mode) as file:
+        monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(file))
+        assert main(["call.wav", "-o", "-", "--subtype", "float"]) == 0
+    assert snr(soundfile.read("out.wav")[0], extender(call, 8000)) > 100
+
+
+@pytest.mark.parametrize(
+    ("format", "subtype"), [("WAVEX", "PCM_24"), ("WAV", "FLOAT"), ("WAV", "ULAW")]
+)
+def test_standard_input_goes_to_a_file(format, subtype, call, extender, monkeypatch):
+    content = encoded(call[:3001], format, subtype)
+    for status, output in (0, "a.wav"), (1, "call.wav"):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+        assert main(["-", "-o", output]) == status
+    expected = extender(*soundfile.read(io.BytesIO(content)), 4000)
+    assert snr(soundfile.read("a.wav")[0], expected) > 45
+    assert is_our_output(Path("a.wav"))
 
 
 def test_a_wav_header_and_its_metadata_are_not_taken_for_samples(call, stream):
@@ -43,11 +79,11 @@ def test_a_wav_header_and_its_metadata_are_not_taken_for_samples(call, stream):
     tagged = wav + b"LIST\x04\0\0\0INFO"
     endless = wav[:4] + b"\xff" * 4 + wav[8:40] + b"\xff" * 4 + wav[44:]
     for content in wav, tagged, endless:
-        status, output, message = stream(content)
+        status, output, _ = stream(content)
         assert status == 0
-        assert "raw 16-bit PCM at 48000 Hz" in message
         np.testing.assert_allclose(output, expected, atol=1e-4, strict=True)
-    for content, cause in (wav[:-400], "ended before"), (wav + wav, "goes on past"):
+    faults = {wav[:-400]: "ended before", wav + wav: "goes on past", wav[:30]: "damaged"}
+    for content, cause in faults.items():
         status, _, message = stream(content)
         assert status == 1
         assert cause in message
@@ -57,8 +93,8 @@ def test_a_wav_header_and_its_metadata_are_not_taken_for_samples(call, stream):
     ("format", "subtype", "options", "cause"),
     [
         ("WAV", "PCM_16", "--input_fs 16000", "at 8000 Hz"),
-        ("WAV", "PCM_24", "", "24-bit"),
-        ("WAV", "FLOAT", "", "not a WAV file of 16-bit PCM"),
+        ("WAV", "IMA_ADPCM", "", "compressed WAV"),
+        ("WAV", "PCM_16", "--format flac", "wav or raw"),
         ("FLAC", "PCM_16", "--input_fs 8000", "not raw PCM"),
         ("RAW", "PCM_16", "", "--input_fs RATE"),
     ],

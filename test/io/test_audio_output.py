@@ -115,7 +115,7 @@ def test_loud_samples_are_kept_in_floats_and_limited_in_integers(tmp_path):
     np.testing.assert_allclose(soundfile.read(tmp_path / "a.flac")[0], loud * 0.659, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "a.m4a", "a.mkv"])
 @pytest.mark.parametrize("missing_bytes", [1, 700, 2500])
 def test_a_disk_that_fills_at_the_end_leaves_the_old_file(name, missing_bytes, speech, tmp_path):
     path = tmp_path / name
@@ -131,7 +131,7 @@ def test_a_disk_that_fills_at_the_end_leaves_the_old_file(name, missing_bytes, s
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [good]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "a.m4a", "a.mkv"])
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(name, tmp_path):
     def blocks():
         yield np.zeros((100, 1), "f4")

@@ -25,6 +25,7 @@ class Audio:
         fs: Its sampling rate in Hz.
         channels: Its number of channels.
         is_lossy: Whether it is known to have been through a codec such as MP3 or Opus.
+        origin: When it begins on the clock that it shares with its file's other tracks, in seconds.
         notes: Sentences that the user should be told, such as that a track was left unread.
             Print them after reading the recording, since reading may add to them.
     """
@@ -33,6 +34,7 @@ class Audio:
     fs: int
     channels: int
     is_lossy = False
+    origin = 0.0
     notes: tuple[str, ...] = ()
 
     def _decode(self) -> Iterator[np.ndarray]:

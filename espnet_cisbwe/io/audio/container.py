@@ -65,7 +65,7 @@ class ContainerAudio(Audio):
             self.fs = first.sample_rate
             self.channels = first.layout.nb_channels
             self.is_lossy = not track.codec_context.codec.lossless
-            self._origin = _origin(container, first)
+            self.origin = _origin(container, first)
             self._stated_samples = self._find_stated_samples(container, track)
             # An MP4 track may end in a dropout, and the size of the file has been checked.
             self._must_reach_length = container.format.name != MP4
@@ -94,7 +94,7 @@ class ContainerAudio(Audio):
         format_name = container.format.name
         if format_name == MP4:
             end = (start_seconds(track) or 0.0) + seconds
-            return round((end - self._origin) * self.fs)
+            return round((end - self.origin) * self.fs)
         # An MP3 with a start time has the header that gives its length.
         if format_name in _COUNTED_FORMATS or (format_name == "mp3" and track.start_time):
             return round(seconds * self.fs)
@@ -110,7 +110,7 @@ class ContainerAudio(Audio):
     def _on_timeline(self, frames: Iterable[Frame]) -> Iterator[np.ndarray]:
         """Yield the frames as blocks, with silence wherever their times leave a gap."""
         converter = _Converter(self.fs)
-        clock = self._origin  # When the next frame is due.
+        clock = self.origin  # When the next frame is due.
         dropouts = 0.0
         for index, frame in enumerate(frames):
             self._check_format(frame)

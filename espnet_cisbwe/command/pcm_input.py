@@ -1,21 +1,21 @@
-"""Extending raw PCM from standard input to standard output, as it arrives."""
+"""Reading raw PCM or WAV from standard input, as it arrives."""
 
 import io
 import re
+import struct
 import sys
-import wave
 from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
+import soundfile
 
-from espnet_cisbwe.command.extension import ConfiguredExtender
-from espnet_cisbwe.dsp.limiter import Limiter
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.io.headers import is_placeholder
+from espnet_cisbwe.io.wav_output import ENCODINGS
 from espnet_cisbwe.wording import counted
 
-_SAMPLE = np.dtype("<i2")
-_FULL_SCALE = 32768
+RAW_SUBTYPE = "PCM_16"
 _LARGEST_READ = 1 << 16  # The capacity of a pipe on Linux, in bytes.
 # How other audio files begin: RF64, big-endian WAV, Wave64, FLAC, Ogg, AIFF, AU, CAF, SPHERE,
 # AMR, Matroska, tagged MP3 and MP4. Taken for samples, they would come out as loud noise.
@@ -23,14 +23,19 @@ _OTHER_HEADER = re.compile(
     rb"RF64|RIFX|riff|fLaC|OggS|FORM|\.snd|caff|NIST|#!AM|\x1aE\xdf\xa3|ID3[\2-\4]|....ftyp", re.S
 )
 _SIGNATURE_BYTES = 8
-# A program that writes WAV to a pipe gives a length of zero, or one above this.
-_UNKNOWN_LENGTH = 0x7FFF0000
+_CHUNK_HEADER = struct.Struct("<4sI")
+_LARGEST_CHUNK_BYTES = 1 << 26
+# A fmt chunk's format tag, channels, rate, bytes in a second and in a frame, and bits in a sample.
+_LAYOUT = struct.Struct("<HHIIHH")
+# With this tag, the real one comes later in the chunk.
+_EXTENSIBLE_TAG = 0xFFFE
+_EXTENSIBLE_TAG_BYTES = slice(24, 26)
 # The chunks of metadata that editors put after the samples of a WAV file.
 _TRAILING_CHUNK = re.compile(rb"LIST|id3 |ID3|cue |smpl|bext|iXML|_PMX|JUNK|PAD ")
 
 
 class PcmInput:
-    """The 16-bit little-endian samples on standard input, with or without a WAV header.
+    """The samples on standard input: 16-bit little-endian PCM, or an uncompressed WAV file.
 
     Args:
         fs: The rate that the user gave, if any. A header must agree with it.
@@ -41,8 +46,10 @@ class PcmInput:
         self._source = cast(io.BufferedReader, sys.stdin.buffer)
         self._unread = self._source.read(_SIGNATURE_BYTES)
         self._stated_bytes: int | None = None
+        self._subtype = RAW_SUBTYPE
         self.has_header = self._unread.startswith(b"RIFF")
         if self.has_header:
+            self._unread = b""
             self._read_header(fs, channels)
         elif _OTHER_HEADER.match(self._unread):
             raise InputError("standard input holds an audio file, not raw PCM; name the file")
@@ -52,43 +59,59 @@ class PcmInput:
             self.fs = fs
             self.channels = 1 if channels is None else channels
 
-    def read(self, size: int) -> bytes:
-        """Wait for `size` bytes. Python's `wave` module reads the header through this."""
-        content = self._unread[:size]
-        self._unread = self._unread[size:]
-        return content + self._source.read(size - len(content))
-
     def blocks(self) -> Iterator[np.ndarray]:
-        """Yield int16 (samples, channels) as soon as they arrive."""
-        frame_bytes = _SAMPLE.itemsize * self.channels
+        """Yield float32 (samples, channels) as soon as they arrive."""
+        frame_bytes = ENCODINGS[self._subtype][1] * self.channels
         pending = b""
         for received in self._pieces():
             pending += received
             whole = len(pending) - len(pending) % frame_bytes
-            yield np.frombuffer(pending[:whole], _SAMPLE).reshape(-1, self.channels)
+            if whole:
+                yield self._decode(pending[:whole])
             pending = pending[whole:]
         if pending:
             raise InputError("standard input ended in the middle of a sample")
 
     def _read_header(self, fs: int | None, channels: int | None) -> None:
-        advice = "name the file, or convert it with: sox FILE -b 16 -e signed -t raw -"
-        try:
-            with wave.open(cast(io.BufferedReader, self), "rb") as header:
-                found = header.getparams()
-        except (wave.Error, EOFError, RuntimeError):
-            raise InputError(f"standard input is not a WAV file of 16-bit PCM; {advice}") from None
-        if found.sampwidth != _SAMPLE.itemsize:
-            raise InputError(f"standard input is a {8 * found.sampwidth}-bit WAV file; {advice}")
-        self.fs = found.framerate
-        self.channels = found.nchannels
+        layout, data_bytes = self._read_chunks()
+        tag, self.channels, self.fs, _, _, bits = _LAYOUT.unpack_from(layout)
+        if tag == _EXTENSIBLE_TAG:
+            tag = int.from_bytes(layout[_EXTENSIBLE_TAG_BYTES], "little")
+        subtypes = {encoding: subtype for subtype, encoding in ENCODINGS.items()}
+        if (tag, bits / 8) not in subtypes:
+            raise InputError("standard input is a compressed WAV file; name the file")
+        self._subtype = subtypes[tag, bits // 8]
         if fs not in (None, self.fs) or channels not in (None, self.channels):
             raise InputError(
                 f"standard input is a WAV file of {counted(self.channels, 'channel')} at "
                 f"{self.fs} Hz; leave out --input_fs and --channels, which disagree with it"
             )
-        stated_bytes = found.nframes * found.nchannels * found.sampwidth
-        if 0 < stated_bytes < _UNKNOWN_LENGTH:
-            self._stated_bytes = stated_bytes
+        if not is_placeholder(data_bytes):
+            self._stated_bytes = data_bytes
+
+    def _read_chunks(self) -> tuple[bytes, int]:
+        """Read up to the samples, and return the content of the fmt chunk and their stated size."""
+        damaged = InputError("standard input begins as a WAV file, but its header is damaged")
+        layout = b""
+        if self._source.read(4) != b"WAVE":
+            raise damaged
+        while len(header := self._source.read(_CHUNK_HEADER.size)) == _CHUNK_HEADER.size:
+            name, size = _CHUNK_HEADER.unpack(header)
+            if name == b"data" and len(layout) >= _LAYOUT.size:
+                return layout, size
+            if size > _LARGEST_CHUNK_BYTES:
+                break
+            content = self._source.read(size + size % 2)
+            if name == b"fmt ":
+                layout = content
+        raise damaged
+
+    def _decode(self, content: bytes) -> np.ndarray:
+        layout = {"samplerate": self.fs, "channels": self.channels, "subtype": self._subtype}
+        block, _ = soundfile.read(
+            io.BytesIO(content), dtype="float32", always_2d=True, format="RAW", **layout
+        )
+        return block
 
     def _pieces(self) -> Iterator[bytes]:
         """Yield the bytes of the samples, and none of the metadata that may follow them."""
@@ -105,38 +128,9 @@ class PcmInput:
                 raise InputError("standard input ended before the length that its header gives")
             remaining -= len(received)
             yield received
+        self._source.read(self._stated_bytes % 2)  # Every chunk has an even length.
         following = self._source.read(_SIGNATURE_BYTES)
         if following and not _TRAILING_CHUNK.match(following):
             raise InputError("standard input goes on past the length that its header gives")
         while self._source.read1(_LARGEST_READ):
             pass  # The program that feeds us would fail if we left its metadata unread.
-
-
-def stream_pcm(extender: ConfiguredExtender, source: PcmInput) -> None:
-    """Write the extended samples to standard output until standard input ends."""
-    stream = extender.stream(source.fs, source.channels)
-    limiter = Limiter(extender.fs, source.channels)
-    if source.has_header:
-        print(f"note: the output is raw 16-bit PCM at {extender.fs} Hz, not WAV", file=sys.stderr)
-
-    fault = None
-    try:
-        for block in source.blocks():
-            _emit(limiter.push(stream(block)))
-    except InputError as error:
-        fault = error  # All that arrived before it is still worth having.
-    _emit(limiter.push(stream.flush().reshape(-1, source.channels), last=True))
-    if limiter.loud_samples:
-        print(
-            f"note: the level was lowered briefly where {counted(limiter.loud_samples, 'sample')} "
-            "would have clipped",
-            file=sys.stderr,
-        )
-    if fault:
-        raise fault
-
-
-def _emit(block: np.ndarray) -> None:
-    samples = (block * _FULL_SCALE).round().clip(-_FULL_SCALE, _FULL_SCALE - 1)
-    sys.stdout.buffer.write(samples.astype(_SAMPLE).tobytes())
-    sys.stdout.buffer.flush()
