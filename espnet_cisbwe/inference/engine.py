@@ -117,20 +117,12 @@ class OnnxEngine(Engine):
     def __init__(
         self, graph: Path, threads: int | None = None, weights: Path | None = None
     ) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or min(available_threads(), MOST_THREADS)
-        options.log_severity_level = _ERRORS_ONLY
-        # Between runs, spinning threads would take the cores from reading and resampling.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        if weights:
-            content = weights.read_bytes()
-            options.add_external_initializers_from_files_in_memory(
-                [weights.name], [content], [len(content)]
-            )
+        # A copy is made from these, so it works where the files are missing or have changed.
+        self._graph = graph.read_bytes()
+        self._weights = {weights.name: weights.read_bytes()} if weights else {}
+        self._threads = threads
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._session = self._open_session()
             facts = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA_KEY])
         except Exception:  # ONNX Runtime's errors share no base class.
             raise InputError(f"{graph} is not a model that espnet_cisbwe exported") from None
@@ -140,6 +132,28 @@ class OnnxEngine(Engine):
         self.chunk_seconds = OVERLAPPING_CHUNK_SECONDS
         if self.facts.causal:
             self.chunk_seconds = _CAUSAL_CHUNK_SECONDS
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the session, which cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if name != "_session"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._session = self._open_session()
+
+    def _open_session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self._threads or min(available_threads(), MOST_THREADS)
+        options.log_severity_level = _ERRORS_ONLY
+        # Between runs, spinning threads would take the cores from reading and resampling.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        for name, content in self._weights.items():
+            options.add_external_initializers_from_files_in_memory(
+                [name], [content], [len(content)]
+            )
+        return onnxruntime.InferenceSession(self._graph, options, ["CPUExecutionProvider"])
 
     def whole(self, wave: np.ndarray, cutoff: np.ndarray) -> np.ndarray:
         return self._session.run(["extended"], {"wave": wave, "cutoff": cutoff})[0]

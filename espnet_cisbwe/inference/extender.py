@@ -143,6 +143,7 @@ class BandwidthExtender:
         channels: int = 1,
         denoise: bool | float | None = None,
         strength: float | None = None,
+        fixed_blocks: bool = False,
     ) -> Stream:
         """Open a stream for live audio. `Stream` has an example.
 
@@ -153,11 +154,12 @@ class BandwidthExtender:
             channels: How many the blocks have.
             denoise: As in `from_pretrained`, for this stream alone.
             strength: Likewise.
+            fixed_blocks: Return exactly each block's duration, from the first call.
         """
         _check_format("the stream", fs, channels)
         cutoffs = self._stated_cutoffs(cutoff, fs, channels)
         controls = self._controls(cutoffs, fs, "the stream", denoise, strength)
-        return Stream(self.engine, int(fs), self.fs, controls)
+        return Stream(self.engine, int(fs), self.fs, controls, fixed_blocks)
 
     def controls(
         self,
