@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
 
-from gpu_checks.configs import distinct_configs
+from gpu_checks.configs import config_groups
 from gpu_checks.worker import Check, Worker
 
 from espnet_cisbwe.errors import InputError
@@ -38,7 +38,7 @@ def all_checks() -> dict[str, Check]:
     checks = {"neighbours": Check("values.neighbours")}
     for name in _RECORDED:
         checks[f"graphs:{name}"] = Check("values.recorded_step", (name,))
-    for name in distinct_configs():
+    for name, *_ in config_groups():
         checks[f"step:{name}"] = Check("values.training_step", (name,))
     for use in ("call", "denoise", "stream"):
         checks[f"infer:bundled/{use}"] = Check("values.bundled_model", (use,))

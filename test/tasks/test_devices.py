@@ -1,13 +1,12 @@
 """What can be known of a GPU without one. tools/check_gpu.py checks the rest."""
 
-import json
 import sys
 
 import pytest
 import torch
 from benchmarks.models import Training
 from gpu_checks import values
-from gpu_checks.configs import all_configs
+from gpu_checks.configs import config_groups
 from gpu_checks.worker import Mismatch
 
 from espnet_cisbwe.bwe import espnet_model
@@ -16,20 +15,8 @@ from espnet_cisbwe.errors import InputError
 from meta_device import StandInGPU, allow_autocast
 from support import ROOT, run
 
-# A config's model is built from these, and its data and schedule from the others.
-MODEL_KEYS = ("generator", "encoder", "critics", "losses", "model_conf", "guided", "alignment")
 
-
-def configs_by_model():
-    """The names of all configs, in groups that build the same model."""
-    groups = {}
-    for name, config in all_configs().items():
-        model = {key: config[key] for key in config if any(part in key for part in MODEL_KEYS)}
-        groups.setdefault(json.dumps(model, sort_keys=True), []).append(name)
-    return list(groups.values())
-
-
-@pytest.mark.parametrize("names", configs_by_model(), ids="+".join)
+@pytest.mark.parametrize("names", config_groups(), ids="+".join)
 def test_a_step_stays_on_its_device(names, monkeypatch):
     training = values.small_training(names[0])
     allow_autocast(monkeypatch)

@@ -95,7 +95,7 @@ def config_path(name: str) -> Path:
 
 def _base_generator(path: Path) -> str:
     base = path.parent / str(parse_yaml(path.read_text(), path)["base"])
-    return read_config(base)["generator"]
+    return read_config(base)["generator"] or _base_generator(base)
 
 
 def _collate(task: Any, args: argparse.Namespace, examples: list[dict[str, Any]]) -> Batch:

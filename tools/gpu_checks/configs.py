@@ -6,6 +6,7 @@ from benchmarks.timing import ROOT
 
 from espnet_cisbwe.io.config import Config, read_config
 
+_TASKS = ("bwe", "ssi", "vocoder")
 # These decide what runs on the device. The rest of a config is its data and its schedule.
 _NETWORK_KEYS = ("generator", "emg_encoder", "video_encoder", "video_alignment", "guided_mel")
 
@@ -17,20 +18,13 @@ def _operations(config: Config) -> str:
     return json.dumps([networks, critics, sorted(config.get("losses") or {}), config.get("optim")])
 
 
-def all_configs() -> dict[str, Config]:
-    """Return every training config by its name, such as `bwe/mini`."""
-    configs = {}
-    for task in ("bwe", "ssi", "vocoder"):
-        for path in sorted((ROOT / "conf" / task).glob("*.yaml")):
-            configs[f"{task}/{path.stem}"] = read_config(path)
-    return configs
-
-
-def distinct_configs() -> list[str]:
-    """Name one config for each combination of networks, critics, losses and optimiser."""
-    configs = all_configs()
-    chosen: dict[str, str] = {}
-    # A variant's name extends that of the config which it varies.
-    for name in sorted(configs, key=len):
-        chosen.setdefault(_operations(configs[name]), name)
-    return sorted(chosen.values())
+def config_groups() -> list[list[str]]:
+    """Name every training config, such as `bwe/mini`, in groups that run the same operations."""
+    folder = ROOT / "conf"
+    paths = [path for task in _TASKS for path in (folder / task).rglob("*.yaml")]
+    groups: dict[str, list[str]] = {}
+    # A variant's name extends that of the config which it varies, and that one is to come first.
+    for path in sorted(paths, key=lambda path: (len(str(path)), path)):
+        name = str(path.relative_to(folder).with_suffix(""))
+        groups.setdefault(_operations(read_config(path)), []).append(name)
+    return sorted(groups.values())

@@ -1,4 +1,4 @@
-"""The options that choose how the test inputs of bandwidth extension are made."""
+"""The options that choose how bandwidth extension is tested."""
 
 import argparse
 import math
@@ -6,11 +6,12 @@ import math
 from espnet_cisbwe.bwe.data.examples import degradation_key
 from espnet_cisbwe.bwe.degradation import RESAMPLERS
 from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.inference.extender import PRECISIONS
 from espnet_cisbwe.io.config import Config
 from espnet_cisbwe.recipe.bwe.data import full_config
 from espnet_cisbwe.recipe.run import Run
 
-CONDITION_OPTIONS = ("input_fs", "resampler", "snr")
+CONDITION_OPTIONS = ("input_fs", "resampler", "snr", "precision")
 _NO_NOISE = "none"
 
 
@@ -32,12 +33,14 @@ def add_condition_options(parser: argparse.ArgumentParser) -> None:
     add("--input_fs", type=int, help="make the inputs by resampling to this rate and back")
     add("--resampler", choices=RESAMPLERS, help="make them with this resampler")
     add("--snr", type=_snr, help="mix in noise from NOISE at this SNR in dB, or `none`")
+    add("--precision", choices=PRECISIONS, help="run the model in this, whatever it trained in")
 
 
 def config_for_testing(run: Run) -> Config:
     """Return the config from which the test inputs are made, with the options applied to it."""
     config = full_config(run)
     changes = dict(run.condition)
+    changes.pop("precision", None)
     if "snr" in changes:
         snr = changes.pop("snr")
         config["noise_snrs"] = [] if snr == _NO_NOISE else [snr]

@@ -68,7 +68,9 @@ class BWEInfer(Infer[DumpedAudio, ExtendedAudio]):
     def work(self, items: Sequence[DumpedAudio]) -> Iterator[ExtendedAudio]:
         dump = self.run.stage(BWEDump)
         lower_fs = dump.fs if self.model.config.get("fs") != dump.fs else None
-        extender = BandwidthExtender.from_pretrained(self.model, self.run.device, lower_fs)
+        extender = BandwidthExtender.from_pretrained(
+            self.model, self.run.device, lower_fs, precision=self.run.options.precision
+        )
         settings = {"model": describe_model(self.model), "fs": extender.fs}
         facts = extender.engine.facts
         lowest, highest = facts.cutoffs
@@ -109,6 +111,8 @@ class BWEScoring(AudioScoring[ExtendedAudio]):
         notes = [*self._input_notes(), LSD_DEFINITION]
         if "level" in self.metrics:
             notes.append(LEVEL_DEFINITION)
+        if self.run.options.precision:
+            notes.append(f"The model ran in {self.run.options.precision}.")
         limited = sum(record.bandwidth < self.fs // 2 for record in self.items())
         if limited:
             notes.append(
