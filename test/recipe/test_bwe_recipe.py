@@ -20,7 +20,7 @@ from espnet_cisbwe.io.kaldi import read_table
 from espnet_cisbwe.io.marks import is_our_output, read_mark
 from espnet_cisbwe.recipe import scoring
 from espnet_cisbwe.tasks.bwe import BWETask
-from support import ROOT, SPEECH, UNPRIVILEGED, only_error, recipe_command, run, run_recipe
+from support import ROOT, SPEECH, UNPRIVILEGED, only_error, recipe_command, run, run_recipe, snr
 
 pytestmark = pytest.mark.xdist_group("bwe_recipe")
 STEPS = "--max_epoch 2 --num_iters_per_epoch 12 --batch_size 4 --seed 0"
@@ -141,6 +141,15 @@ def test_a_table_runs_what_is_missing_and_no_more(folder, tmp_path):
     table = (folder / "exp/mine.md").read_text()
     assert f"| a | {scores['test']['output']['lsd']:.3f} [" in table
     assert "cut off at 3828 Hz" in table and "Not run yet: b_clean_seed0" in table
+
+
+def test_scoring_takes_another_precision_only_when_asked(folder):
+    run_recipe(
+        folder, *QUICK, "--stage", 6, "--stop_stage", 6, "--nj", 1, "--precision", "bfloat16"
+    )
+    full = min(folder.glob("exp/bwe_t/decode/test/output/*.wav"))
+    reduced = folder / "exp/bwe_t/decode_precision_bfloat16/decode/test/output" / full.name
+    assert 20 < snr(soundfile.read(reduced)[0], soundfile.read(full)[0]) < 90
 
 
 def test_another_config_never_overwrites_an_experiment(folder):
