@@ -110,7 +110,7 @@ def run(options: dict[str, str], jobs: list[Job]) -> str | None:
         return "error: --jobs_per_gpu must be a whole number, 1 or more"
     waiting = list(jobs)
     free = places(options, len(jobs))
-    running = {}
+    running: dict[int, tuple[subprocess.Popen, Job, dict[str, str]]] = {}
     try:
         while waiting or running:
             while waiting and free:
