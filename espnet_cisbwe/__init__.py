@@ -1,7 +1,8 @@
 """Restoring speech that was not fully captured: bandwidth extension and silent speech."""
 
-import importlib
 from typing import TYPE_CHECKING, Any
+
+from espnet_cisbwe.errors import import_extra
 
 if TYPE_CHECKING:
     from espnet_cisbwe.inference.extender import BandwidthExtender
@@ -22,4 +23,4 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_extra(f"{__name__}.{_HOMES[name]}", "train"), name)

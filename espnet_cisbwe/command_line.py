@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.errors import InputError, require_training
 
 # Shells report a process that Ctrl-C stopped as 128 plus the number of the signal.
 _INTERRUPTED_STATUS = 128 + signal.SIGINT
@@ -38,6 +38,15 @@ def _underscored(word: str) -> str:
     return re.sub(r"(?<=^--)[\w-]+", lambda name: name[0].replace("-", "_"), word)
 
 
+def _naming_the_extra(main: Main, argv: Sequence[str]) -> int | None:
+    """Call `main`. In a plain install, a package that it lacks is one of the train extra's."""
+    try:
+        return main(argv)
+    except ModuleNotFoundError:
+        require_training()
+        raise
+
+
 def command(main: Main) -> Callable[..., int]:
     """Make `main(argv)` return an exit status, printing users' errors without a traceback."""
 
@@ -48,7 +57,7 @@ def command(main: Main) -> Callable[..., int]:
         # Treating SIGTERM like Ctrl-C raises an exception, which removes half-written files.
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            return main([_underscored(word) for word in argv]) or 0
+            return _naming_the_extra(main, [_underscored(word) for word in argv]) or 0
         except (InputError, OSError) as error:
             print(f"error: {describe(error)}", file=sys.stderr)
             return 1

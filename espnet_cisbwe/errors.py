@@ -1,6 +1,9 @@
 """The errors that are a message to the user, as opposed to a bug in the package."""
 
 import importlib
+import importlib.util
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -19,10 +22,26 @@ def import_extra(module: str, extra: str) -> ModuleType:
         module: The module's full name.
         extra: The extra of setup.cfg that installs it.
     """
-    try:
+    with needing_extra(extra):
         return importlib.import_module(module)
+
+
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Turn an import in the block that finds no package into an error that names `extra`."""
+    try:
+        yield
     except ModuleNotFoundError as error:
-        raise missing_extra(str(error.name), extra) from error
+        package = str(error.name).partition(".")[0]
+        if package == __package__:
+            raise
+        raise missing_extra(package, extra) from error
+
+
+def require_training() -> None:
+    """Raise an `InputError` unless the `train` extra is installed, without waiting to load it."""
+    if importlib.util.find_spec("espnet2") is None:
+        raise missing_extra("espnet", "train")
 
 
 def missing_extra(package: str, extra: str) -> InputError:

@@ -1,12 +1,12 @@
 # shellcheck shell=bash
 # Sets MAIN_ROOT, and puts Python on the PATH. An active environment is used if it has this
-# package. Otherwise the project's own environment is used, and built if need be.
+# package and its train extra. Otherwise the project's own environment is used, and built if need be.
 MAIN_ROOT=$(CDPATH='' cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../.." && pwd)
 export MAIN_ROOT
 
-if ! python -I -c 'import espnet_cisbwe' 2>/dev/null; then
+if ! python -I -c 'import espnet_cisbwe.tasks' 2>/dev/null; then
     PATH=$("$MAIN_ROOT/tools/run" printenv PATH || echo "$PATH")
-    python -I -c 'import espnet_cisbwe' 2>/dev/null || return 1
+    python -I -c 'import espnet_cisbwe.tasks' 2>/dev/null || return 1
 fi
 export PATH=$MAIN_ROOT/tools:$PATH PYTHONUTF8=1
 

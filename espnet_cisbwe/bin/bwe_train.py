@@ -4,12 +4,14 @@ import sys
 from collections.abc import Sequence
 
 from espnet_cisbwe.command_line import command
-from espnet_cisbwe.tasks.bwe import BWETask
 
 
 @command
 def main(argv: Sequence[str]) -> None:
     """Run ESPnet's training loop with the command line `argv`."""
+    # Here, a missing extra is reported in one line.
+    from espnet_cisbwe.tasks.bwe import BWETask
+
     BWETask.main(cmd=argv)
 
 

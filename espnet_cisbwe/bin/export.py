@@ -7,9 +7,9 @@ from pathlib import Path
 from espnet_cisbwe.command.overwriting import refuse_replacing, refuse_writing_to_inputs
 from espnet_cisbwe.command_line import Parser, command
 from espnet_cisbwe.errors import InputError, import_extra
-from espnet_cisbwe.io.marks import is_our_output, marked_path
+from espnet_cisbwe.io.marks import is_our_output
 from espnet_cisbwe.io.model_files import ModelFiles, find_model
-from espnet_cisbwe.io.provenance import output_mark
+from espnet_cisbwe.io.provenance import ADDS_A_BAND, output_mark
 
 
 def build_parser() -> Parser:
@@ -25,19 +25,15 @@ def build_parser() -> Parser:
 
 def _export(model: ModelFiles, path: Path, input_fs: int | None, int8: bool) -> None:
     """Export the model, with a mark as the description of the graph."""
+    import_extra("onnx", "export")
     # These load torch, which a refusal should not have to wait for.
     from espnet_cisbwe.inference.export import export_onnx
     from espnet_cisbwe.inference.torch_engine import load_generator
 
-    onnx = import_extra("onnx", "export")
     generator, facts = load_generator(model)
     settings = {"input_fs": input_fs, "int8": int8}
-    mark = output_mark("this model adds a synthetic upper band to speech", model, settings)
-    with marked_path(path, mark) as partial:
-        export_onnx(generator, facts, partial, input_fs, int8)
-        graph = onnx.load(partial)
-        graph.doc_string = mark
-        onnx.save(graph, partial)
+    mark = output_mark(ADDS_A_BAND, model, settings)
+    export_onnx(generator, facts, path, input_fs, int8, mark=mark)
 
 
 @command

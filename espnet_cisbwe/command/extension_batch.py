@@ -15,6 +15,7 @@ from espnet_cisbwe.command.outcome import Outcome
 from espnet_cisbwe.command.plan import plan_audio
 from espnet_cisbwe.command.resuming import OutputMark, lowest_cutoff, marked_cutoff
 from espnet_cisbwe.dsp.resample import resample, resampled_length
+from espnet_cisbwe.errors import import_extra
 from espnet_cisbwe.inference.engine import MOST_THREADS, available_threads
 from espnet_cisbwe.io.audio import Audio, open_audio
 from espnet_cisbwe.io.audio.suffixes import HEADERLESS
@@ -44,6 +45,8 @@ def extension_batch(
     Args:
         jobs: How many cores to use. By default, all of them.
     """
+    if options.plot:
+        import_extra("matplotlib", "train")
     plan = plan_audio(options)
     plan.check(options)
 

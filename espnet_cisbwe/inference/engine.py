@@ -12,6 +12,7 @@ import numpy as np
 from espnet_cisbwe.dsp.bandwidth import FULL_BAND_HZ, FULL_SHARE
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.controls import Controls
+from espnet_cisbwe.io.model_files import GRAPH_FILE, ModelFiles, archive_has, archive_member
 
 # Under this key a graph's metadata holds its ModelFacts and its `input_fs`.
 METADATA_KEY = "espnet_cisbwe"
@@ -103,7 +104,7 @@ def available_threads() -> int:
 
 
 def wideband_graph(graph: Path) -> Path:
-    """Return where a bundled graph's twin for WIDEBAND_FS lies."""
+    """Return where a graph's twin for WIDEBAND_FS lies."""
     return graph.with_stem(f"{graph.stem}_{WIDEBAND_FS}")
 
 
@@ -112,13 +113,18 @@ class OnnxEngine(Engine):
 
     Args:
         weights: For a graph that was exported without its weights, the safetensors file.
+        content: The graph's bytes, if they are already in memory. `graph` then only names it.
     """
 
     def __init__(
-        self, graph: Path, threads: int | None = None, weights: Path | None = None
+        self,
+        graph: Path,
+        threads: int | None = None,
+        weights: Path | None = None,
+        content: bytes | None = None,
     ) -> None:
         # A copy is made from these, so it works where the files are missing or have changed.
-        self._graph = graph.read_bytes()
+        self._graph = content or graph.read_bytes()
         self._weights = {weights.name: weights.read_bytes()} if weights else {}
         self._threads = threads
         try:
@@ -165,3 +171,17 @@ class OnnxEngine(Engine):
         if state is not None:
             inputs["state"] = state
         return Stepped(*self._session.run(None, inputs))
+
+
+def graph_engine(files: ModelFiles, wideband: bool, threads: int | None) -> OnnxEngine:
+    """Open a model's graph or, for `wideband` output, its twin if it has one."""
+    graph = files.graph
+    assert graph is not None
+    if graph.suffix.lower() == ".zip":
+        twin = wideband_graph(Path(GRAPH_FILE)).name
+        member = twin if wideband and archive_has(graph, twin) else GRAPH_FILE
+        return OnnxEngine(graph, threads, content=archive_member(graph, member))
+    if files.weights and wideband and wideband_graph(graph).exists():
+        graph = wideband_graph(graph)
+    is_referred_to = files.weights and files.weights.suffix == ".safetensors"
+    return OnnxEngine(graph, threads, files.weights if is_referred_to else None)

@@ -22,7 +22,7 @@ from espnet_cisbwe.inference.graph_edits import (
     quantise,
     strip_notes,
 )
-from espnet_cisbwe.io.files import atomic_path
+from espnet_cisbwe.io.marks import marked_path
 from espnet_cisbwe.layers.resampler import Resampler
 
 # The first with a GELU of its own.
@@ -38,6 +38,7 @@ def export_onnx(
     input_fs: int | None = None,
     int8: bool = False,
     weights: Path | None = None,
+    mark: str | None = None,
 ) -> None:
     """Write a graph whose main input is `wave`. docs/inference.md lists the other inputs.
 
@@ -46,6 +47,7 @@ def export_onnx(
         int8: Round the matrices of the parts that the generator calls quantisable.
         weights: A safetensors file of the generator's weights, beside `path`. The graph
             then refers to it, and holds no copy of them.
+        mark: A comment from `make_mark`, which becomes the description of the graph.
     """
     onnx = import_extra("onnx", "export")
     input_fs = input_fs or facts.fs
@@ -75,7 +77,7 @@ def export_onnx(
     strip_notes(model)
     if weights:
         point_to_weights(model, weights)
-    with atomic_path(path) as partial:
+    with marked_path(path, mark) as partial:
         if int8:
             model = quantise(model, rounded_weights, partial)
         # In ONNX, an input that is also an initialiser is optional.
@@ -83,6 +85,7 @@ def export_onnx(
             model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
         described = json.dumps({**dataclasses.asdict(facts), "input_fs": input_fs})
         onnx.helper.set_model_props(model, {METADATA_KEY: described})
+        model.doc_string = mark or ""
         partial.write_bytes(model.SerializeToString())
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from espnet_cisbwe.dsp.bandwidth import LOWEST_CUTOFF, find_cutoffs
 from espnet_cisbwe.dsp.resample import PASSBAND, resampled_length
-from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.errors import InputError, needing_extra
 from espnet_cisbwe.inference.controls import FOLLOW, Controls
-from espnet_cisbwe.inference.engine import WIDEBAND_FS, Engine, OnnxEngine, wideband_graph
+from espnet_cisbwe.inference.engine import WIDEBAND_FS, Engine, graph_engine
 from espnet_cisbwe.inference.pipeline import Pipeline
 from espnet_cisbwe.inference.stream import Stream
 from espnet_cisbwe.io.audio import ArrayAudio, Audio
@@ -74,7 +74,7 @@ class BandwidthExtender:
                 an exported graph or a Hugging Face id. By default, the bundled model.
             device: A torch device, such as `cpu` or `cuda`.
             fs: An output rate lower than the model's own.
-            threads: How many to use for an exported or bundled model on the CPU.
+            threads: How many to use on the CPU, for a model that has a graph.
             denoise: True also removes noise and hum. A number from 0 to 1 removes that
                 share of their amplitude, so 0.9 leaves them 20 dB quieter.
             strength: A factor on the added band. 0.5 makes it 6 dB quieter, and 0 adds none.
@@ -90,11 +90,10 @@ class BandwidthExtender:
         wideband = fs is not None and LOWEST_FS <= fs <= WIDEBAND_FS
         engine: Engine
         if files.graph and device == "cpu" and precision != "bfloat16":
-            # Only a bundled model comes as both weights and graphs.
-            graph = wideband_graph(files.graph) if files.weights and wideband else files.graph
-            engine = OnnxEngine(graph, threads, files.weights)
+            engine = graph_engine(files, wideband, threads)
         else:
-            from espnet_cisbwe.inference import torch_engine
+            with needing_extra("train"):
+                from espnet_cisbwe.inference import torch_engine
 
             generator, facts = torch_engine.load_generator(files, wideband)
             bfloat16 = torch_engine.uses_bfloat16(files, device, precision)

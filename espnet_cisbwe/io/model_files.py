@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from espnet_cisbwe.errors import InputError
+from espnet_cisbwe.errors import InputError, import_extra
 from espnet_cisbwe.io import ap_bwe
 from espnet_cisbwe.io.config import Config, parse_config, read_config
+from espnet_cisbwe.io.files import file_digest
 from espnet_cisbwe.io.hub import hub_advice, hub_id
 from espnet_cisbwe.io.migrations import FORMAT_VERSION, migrate
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 BUNDLED = Path(__file__).parents[1] / "pretrained"
 DEFAULT_MODEL = "cisbwe-48k"
 SMALL_VOCODER = "hiftnet_small"
+# This file of an archive or a folder holds the model as an ONNX graph, which needs no torch.
+GRAPH_FILE = "model.onnx"
 # This file of an experiment says which parts came from its starting model.
 TRANSFER_REPORT = "transfer.txt"
 # This folder of an experiment or an archive holds a vocoder that was fine-tuned to the model.
@@ -34,7 +37,7 @@ class ModelFiles:
         config: The training config, migrated to the current format.
         weights: A checkpoint, a safetensors file or a packed archive. It is None for a model
             that exists only as an export.
-        graph: The same model exported to ONNX, if there is one.
+        graph: The same model exported to ONNX, or an archive that holds it, if there is one.
         member: The name of the weights inside `weights`, if that is an archive.
     """
 
@@ -78,7 +81,7 @@ class ModelFiles:
             folder = weights.with_name(OWN_VOCODER)
             return _from_folder(folder) if (folder / "config.yaml").exists() else None
         config = f"{OWN_VOCODER}/config.yaml"
-        if not zipfile.Path(weights, config).exists():
+        if not archive_has(weights, config):
             return None
         member = f"{OWN_VOCODER}/model.pth"
         return ModelFiles(_archived_config(weights, config), weights, member=member)
@@ -134,6 +137,12 @@ def load_strictly(module: "nn.Module", state: "dict[str, Tensor]", source: objec
     module.load_state_dict(state)
 
 
+def archive_has(archive: Path, name: str) -> bool:
+    """Tell whether a sound zip holds a file of this name."""
+    with zipfile.ZipFile(archive) as file:
+        return name in file.namelist()
+
+
 def archive_member(archive: Path, name: str) -> bytes:
     """Read one file of a zip into memory. Nothing is unpacked, so no name in it can do harm."""
     try:
@@ -157,7 +166,10 @@ def best_checkpoint(folder: Path, config: Config) -> Path:
 
 def _from_folder(folder: Path) -> ModelFiles:
     """Find the model in an experiment, in an unpacked archive or in a folder of one archive."""
+    graph = folder / GRAPH_FILE
     if not (folder / "config.yaml").exists():
+        if graph.exists():
+            return find_model(graph)
         archives = list(folder.glob("*.zip"))
         if len(archives) == 1:
             return find_model(archives[0])
@@ -167,11 +179,21 @@ def _from_folder(folder: Path) -> ModelFiles:
     if "best_model_criterion" in config:
         candidates.append(best_checkpoint(folder, config))
     weights = next((path for path in candidates if path.exists()), None)
+    if weights is None and graph.exists():
+        return ModelFiles(config, None, graph)
     if weights is None:
         raise InputError(f"{folder} holds no weights yet; train it for at least one epoch")
-    # Only a bundled export is used, because one in an experiment may be older than the weights.
-    graph = folder / "model.onnx" if folder == BUNDLED / DEFAULT_MODEL else None
-    return ModelFiles(config, weights, graph)
+    return ModelFiles(config, weights, graph if _is_graph_of(graph, weights) else None)
+
+
+def _is_graph_of(graph: Path, weights: Path) -> bool:
+    """Tell whether a graph reads these weights, or gives their digest. Any other may be stale."""
+    if not graph.exists():
+        return False
+    content = graph.read_bytes()
+    if weights.suffix == ".safetensors" and weights.name.encode() in content:
+        return True
+    return file_digest(weights).encode() in content
 
 
 def _from_ap_bwe(path: Path) -> ModelFiles | None:
@@ -180,11 +202,17 @@ def _from_ap_bwe(path: Path) -> ModelFiles | None:
 
 
 def _from_hub(repository: str) -> ModelFiles:
-    from huggingface_hub import snapshot_download
-
-    wanted = ["config.yaml", "model.safetensors", "model.pth", "*.zip", f"{OWN_VOCODER}/*"]
+    hub = import_extra("huggingface_hub", "train")
+    wanted = [
+        "config.yaml",
+        "model.safetensors",
+        "model.pth",
+        "model*.onnx",
+        "*.zip",
+        f"{OWN_VOCODER}/*",
+    ]
     try:
-        folder = snapshot_download(repository, allow_patterns=wanted)
+        folder = hub.snapshot_download(repository, allow_patterns=wanted)
     except Exception as error:  # The type depends on the HTTP client of the hub's release.
         raise InputError(
             f"{repository} is no file or folder, and Hugging Face did not supply it "
@@ -216,7 +244,8 @@ def find_model(name: str | Path | None = None, config: Path | None = None) -> Mo
             f"the model {name} does not exist{hub_advice(name)}; bundled: {', '.join(bundled)}"
         )
     if path.suffix.lower() == ".zip":
-        return ModelFiles(_archived_config(path, "config.yaml"), path)
+        packed_config = _archived_config(path, "config.yaml")
+        return ModelFiles(packed_config, path, path if archive_has(path, GRAPH_FILE) else None)
     if path.suffix.lower() == ".onnx":
         return ModelFiles({"task": "bwe", "format_version": FORMAT_VERSION}, None, path)
     if config:

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 import zipfile
 
@@ -59,16 +60,34 @@ def test_the_page_is_named_and_its_synthetic_clips_are_marked(folder):
 def test_the_archive_stands_alone(folder, speech, tmp_path):
     archive = shutil.copy(folder / "exp/bwe_t/bwe_t.zip", tmp_path)
     with zipfile.ZipFile(archive) as packed:
-        assert set(packed.namelist()) == {"meta.yaml", "config.yaml", "model.pth", "README.md"}
+        assert set(packed.namelist()) == {
+            "meta.yaml",
+            "config.yaml",
+            "model.pth",
+            "model.onnx",
+            "README.md",
+        }
         config = yaml.safe_load(packed.read("config.yaml"))
         assert config["format_version"] == 3 and str(folder.parent) not in str(config)
         packed.extractall(tmp_path)
     call = resample(speech, 16000, 4000)
     from_archive = BandwidthExtender.from_pretrained(archive)(call, 4000)
     from_experiment = BandwidthExtender.from_pretrained(folder / "exp/bwe_t")(call, 4000)
-    assert np.array_equal(from_archive, from_experiment)
+    assert snr(from_archive, from_experiment) > 80
     model, _ = BWETask.build_model_from_file(tmp_path / "config.yaml", tmp_path / "model.pth")
     assert model.fs == 16000
+
+
+def test_the_archive_and_its_contents_run_without_torch_unless_stale(folder, tmp_path):
+    archive = folder / "exp/bwe_t/bwe_t.zip"
+    shutil.unpack_archive(archive, tmp_path)
+    code = "import sys, numpy, espnet_cisbwe; sys.modules['torch'] = None\n"
+    code += "for model in sys.argv[1:]:\n"
+    code += "    espnet_cisbwe.BandwidthExtender.from_pretrained(model)(numpy.ones(99), 4000, 1900)"
+    run(sys.executable, "-c", code, archive, tmp_path)
+    torch.save({}, tmp_path / "model.pth")
+    done = run(sys.executable, "-c", code, tmp_path, succeeds=False)
+    assert 'torch is not installed; run pip install ".[train]"' in done.stderr
 
 
 def test_running_again_with_other_jobs_changes_nothing(folder):
@@ -252,7 +271,7 @@ def products(root, pattern):
 def test_a_killed_stage_is_finished_by_the_same_command(
     stage, kill_at, made, folder, killer, tmp_path
 ):
-    options = [*QUICK, "--datadir", folder / "data", "--nj", 2]
+    options = [*QUICK, "--datadir", folder / "data", "--nj", 2, "--pack_graph", "false"]
     if stage > 2:
         run_recipe(tmp_path, *options, "--stage", 2, "--stop_stage", min(stage - 1, 4))
     if stage > 5:

@@ -6,19 +6,26 @@ from espnet_cisbwe.recipe.audio import AudioStatistics
 from espnet_cisbwe.recipe.bwe.conditions import CONDITION_OPTIONS, add_condition_options
 from espnet_cisbwe.recipe.bwe.data import BWEDump, BWEFilter
 from espnet_cisbwe.recipe.bwe.evaluation import BWEInfer, BWEScoring
+from espnet_cisbwe.recipe.bwe.packing import BWEPack
 from espnet_cisbwe.recipe.bwe.training import BWETrain
 from espnet_cisbwe.recipe.options import boolean
-from espnet_cisbwe.recipe.packing import Pack
 from espnet_cisbwe.recipe.recogniser_check import RecogniserCheck
 from espnet_cisbwe.recipe.task import RecipeTask
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument_group("bandwidth extension").add_argument(
+    group = parser.add_argument_group("bandwidth extension")
+    group.add_argument(
         "--measure_bandwidth",
         type=boolean,
         default=False,
         help="measure each recording's bandwidth, instead of trusting its sampling rate",
+    )
+    group.add_argument(
+        "--pack_graph",
+        type=boolean,
+        default=True,
+        help="in stage 8, also pack the model as an ONNX graph, which runs without torch",
     )
     add_condition_options(parser)
 
@@ -34,7 +41,7 @@ TASK = RecipeTask(
         BWETrain,
         BWEInfer,
         BWEScoring,
-        Pack,
+        BWEPack,
     ),
     add_options=_add_options,
     trainer="espnet_cisbwe.bin.bwe_train",
