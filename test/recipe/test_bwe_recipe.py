@@ -341,6 +341,7 @@ def test_training_stops_when_it_turns_nan(folder):
         ("--train_config conf/bwe/cisbwe_8k_to_48k.yaml", "recordings are at 16000 Hz"),
         ("--train_config conf/bwe/cisbwe_16k_noisy.yaml", "set NOISE"),
         ("--init_model espnet_cisbwe/pretrained/cisbwe-48k/model.onnx", "is an exported model"),
+        ("--recipe mini/ssi1 --finetune_vocoder true --vocoder griffin_lim", "needs a HiFTNet"),
         ("--recipe mini/ssi1 --init_model bundled", "a model for bwe, not for ssi"),
         ("--recipe mini/ssi1 --train_args=--vocabulary_size=many", "vocabulary_size is 'many'"),
         ("--metrics snr", "unknown metric snr"),

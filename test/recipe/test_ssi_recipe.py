@@ -14,6 +14,9 @@ from espnet_cisbwe.inference import synthesizer as synthesis
 from espnet_cisbwe.io.kaldi import read_table, write_table
 from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.metrics.listening.key import read_key
+from espnet_cisbwe.vocoder.choices import VOCODERS
+from espnet_cisbwe.vocoder.mel import Mel
+from espnet_cisbwe.vocoder.recordings import Recording
 from published import write_hiftnet
 from support import files_in, only_error, run, run_recipe
 
@@ -25,7 +28,8 @@ QUICK += ["--train_args", "--max_epoch 10 --batch_size 4"]
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recipe") / 'l\'été "$HOME"'
-    run_recipe(folder, *QUICK)
+    brief = "--max_epoch 1 --num_iters_per_epoch 2"
+    run_recipe(folder, *QUICK, "--finetune_vocoder", "true", "--vocoder_args", brief)
     return folder
 
 
@@ -81,6 +85,30 @@ def test_the_archive_reads_what_stage_6_read(folder, take, synthesizer):
     assert read and synthesizer.transcribe(f"{take}.npy", f"{take}.mp4") == read
     tuned = json.loads((folder / "exp/ssi_t/search_weights.json").read_text())
     assert find_model(folder / "exp/ssi_t/ssi_t.zip").config["search_weights"] == tuned
+
+
+def test_the_vocoder_learns_from_predictions_in_step_with_their_audio(folder):
+    pairs = folder / "exp/ssi_t/vocoder_training/train"
+    mels = read_table(pairs / "mel.scp")
+    assert mels.keys() == read_table(folder / "data/train/text").keys()
+    for key, audio in read_table(pairs / "speech.scp").items():
+        true = Mel()(Recording(audio).wave())
+        predicted = np.load(mels[key])
+        assert 0.05 < np.abs(predicted - true).mean() < np.abs(predicted[8:] - true[:-8]).mean()
+
+
+def test_a_model_speaks_with_its_own_vocoder_unless_another_is_named(folder, take, tmp_path):
+    experiment = folder / "exp/ssi_t"
+    archive = shutil.copy(experiment / "ssi_t.zip", tmp_path)
+    shutil.unpack_archive(archive, tmp_path / "unpacked")
+    mel = load_file(experiment / f"decode/test_silent/mel/{take.name}.safetensors")["mel"]
+    scored = soundfile.read(experiment / f"decode/test_silent/output/{take.name}.wav")[0]
+    for model in experiment, archive, tmp_path / "unpacked":
+        own = SilentSpeechSynthesizer.from_pretrained(model).vocoder(mel)
+        np.testing.assert_allclose(own, scored, atol=1e-3)
+    named = SilentSpeechSynthesizer.from_pretrained(archive, vocoder="hiftnet_small").vocoder(mel)
+    np.testing.assert_array_equal(named, VOCODERS.build("hiftnet_small", None, Mel())(mel))
+    assert not np.array_equal(named, own)
 
 
 def test_the_language_model_learns_no_test_sentence(folder, tmp_path):

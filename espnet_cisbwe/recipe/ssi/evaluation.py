@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from safetensors.numpy import load_file
 
+from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.io.audio_output import write_audio, write_blocks
 from espnet_cisbwe.io.kaldi import write_table
 from espnet_cisbwe.io.marks import make_mark
-from espnet_cisbwe.io.model_files import OWN_VOCODER, find_model
 from espnet_cisbwe.io.provenance import SYNTHETIC_SPEECH, VOCODED_SPEECH, output_mark
 from espnet_cisbwe.recipe.corpus import WORD_LIST_FILE
 from espnet_cisbwe.recipe.decoding import Infer
 from espnet_cisbwe.recipe.records import Record, in_set
 from espnet_cisbwe.recipe.ssi.data import DumpedTake, SSIDump, write_arrays
-from espnet_cisbwe.recipe.ssi.finetuning import VocoderFinetune
+from espnet_cisbwe.recipe.ssi.finetuning import require_hiftnet
 from espnet_cisbwe.recipe.ssi.labels import without_test_sentences
 from espnet_cisbwe.recipe.ssi.predicting import load_synthesizer, streams_of
 from espnet_cisbwe.ssi.words.grammar import read_grammar
@@ -73,7 +73,9 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
         for path in filter(None, (language.words, language.phrases)):
             read_phrases(Path(path))
         options = self.run.options
-        if options.vocoder.startswith("hiftnet"):
+        if options.finetune_vocoder:
+            require_hiftnet(options.vocoder)
+        elif options.vocoder.startswith("hiftnet"):
             mel = self.run.stage(SSIDump).preparation.mel
             find_chosen_vocoder(options.vocoder, options.vocoder_file, mel)
 
@@ -91,8 +93,7 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
 
     def begin(self) -> None:
         """Before the jobs start, also tune the search on the validation takes."""
-        if self.run.options.finetune_vocoder:
-            self.run.stage(VocoderFinetune).require_finished()
+        _ = self._vocoder_file  # A missing one is refused before the earlier output is deleted.
         if not (self._has_vocabulary or self.language.given):
             super().begin()
             return
@@ -106,12 +107,8 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
 
     def work(self, items: Sequence[DumpedTake]) -> Iterator[SynthesisedTake]:
         """Write the predictions and the audio of one job's takes, and yield a record of each."""
-        options = self.run.options
-        model = find_model(self.checkpoint)
-        vocoder = options.vocoder
-        vocoder_file = options.vocoder_file
-        if options.finetune_vocoder:
-            vocoder_file = str(self.run.experiment / OWN_VOCODER)
+        vocoder = self.run.options.vocoder
+        vocoder_file = self._vocoder_file
         synthesizer = load_synthesizer(
             self.checkpoint, self.run.device, self.language, vocoder, vocoder_file
         )
@@ -120,7 +117,11 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
         fs = synthesizer.fs
         vocoder_name = Path(vocoder_file).name if vocoder_file else None
         settings = {"vocoder": vocoder, "vocoder_file": vocoder_name}
-        speech_mark = output_mark(SYNTHETIC_SPEECH, model, settings)
+        if self.run.options.finetune_vocoder:
+            vocoder_label = "the model's own, fine-tuned"
+        else:
+            vocoder_label = vocoder_name or vocoder
+        speech_mark = output_mark(SYNTHETIC_SPEECH, self.model, settings)
         reference_mark = make_mark(VOCODED_SPEECH, settings)
         for record in items:
             take = load_file(self.run.stage(SSIDump).path(record))
@@ -140,7 +141,7 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
             yield SynthesisedTake(
                 **vars(record),
                 hypothesis=predicted.text,
-                vocoder=f"{vocoder}, fine-tuned" if options.finetune_vocoder else vocoder,
+                vocoder=vocoder_label,
                 search=synthesizer.decoder.description if synthesizer.decoder else _CTC_SEARCH,
             )
 
@@ -158,6 +159,15 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
                 write_table(self.folder / name / "text", {one.id: one.hypothesis for one in read})
         return super().finish(parts)
 
+    @cached_property
+    def _vocoder_file(self) -> str | None:
+        if not self.run.options.finetune_vocoder:
+            return self.run.options.vocoder_file
+        own = self.model.own_vocoder()
+        if own is None:
+            raise InputError(f"{self.checkpoint} has no fine-tuned vocoder; run with --stage 5")
+        return str(own.weights)
+
     @property
     def _tuning_folder(self) -> Path:
         """Where the search's weights are kept. Another model's must not replace our own."""
@@ -165,7 +175,7 @@ class SSIInfer(Infer[DumpedTake, SynthesisedTake]):
 
     @cached_property
     def _has_vocabulary(self) -> bool:
-        return bool(find_model(self.checkpoint).config.get("words"))
+        return bool(self.model.config.get("words"))
 
     def _tune(self, synthesizer: "SilentSpeechSynthesizer") -> None:
         """Choose the search's weights, and save them beside the checkpoint."""

@@ -36,6 +36,12 @@ _SUFFIXES = {"speech": ".safetensors", "mel": ".npy"}
 _FINGERPRINT_DIGITS = 8
 
 
+def require_hiftnet(vocoder: str) -> None:
+    """Refuse to fine-tune a vocoder that has no weights."""
+    if not vocoder.startswith("hiftnet"):
+        raise InputError(f"--finetune_vocoder needs a HiFTNet, not --vocoder {vocoder}")
+
+
 class VocoderFinetune(ParallelStage[DumpedTake, int, None]):
     """Teaches a HiFTNet to turn the predicted mels of the training takes into their real audio.
 
@@ -116,16 +122,10 @@ class VocoderFinetune(ParallelStage[DumpedTake, int, None]):
         launcher.run_training(trainer, self.run.options.ngpu, self.run.options.num_nodes, log)
         write_for_inference(find_model(training), task, self.run.experiment / OWN_VOCODER)
 
-    def unfinished_error(self) -> InputError:
-        return InputError(
-            f"the vocoder of {self.run.experiment} has not been fine-tuned; run with --stage 5"
-        )
-
     @cached_property
     def _start(self) -> ModelFiles:
         options = self.run.options
-        if not options.vocoder.startswith("hiftnet"):
-            raise InputError(f"--finetune_vocoder needs a HiFTNet, not --vocoder {options.vocoder}")
+        require_hiftnet(options.vocoder)
         mel = self.run.stage(SSIDump).preparation.mel
         return find_chosen_vocoder(options.vocoder, options.vocoder_file, mel)
 
