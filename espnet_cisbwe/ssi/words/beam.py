@@ -29,8 +29,9 @@ _MOST_ALIKE = 2
 _BEAM_WIDTH = 10.0
 # A word yet to come is expected to cost this share of what it would with no language model.
 _EXPECTED_COST_SHARE = 0.45
-# Tuning gathers its sentences from searches with these weights.
-_PROBES = (Weights(4.0, 0.0), Weights(9.0, 0.0))
+# A beam that trusts the language model more than this, or is paid for each word, fills up with
+# fluent sentences that ignore the frames. Such weights only choose among the finished sentences.
+_BOLDEST_WEIGHTS = Weights(language=5.0, word_penalty=0.0)
 
 
 class _Sentence(NamedTuple):
@@ -83,12 +84,16 @@ class BeamSearch:
 
     def __call__(self, scores: np.ndarray, weights: Weights) -> Reading | None:
         """Read the log-likelihoods (frames, states). None means that they are too few."""
-        best = max(self._sentences(scores, weights), key=lambda one: one.score(weights))
+        cautious = Weights(
+            min(weights.language, _BOLDEST_WEIGHTS.language),
+            max(weights.word_penalty, _BOLDEST_WEIGHTS.word_penalty),
+        )
+        best = max(self._sentences(scores, cautious), key=lambda one: one.score(weights))
         return GraphSearch(phrase_graph([best.words]), self._chains_of)(scores, weights)
 
     def words_by_weights(self, scores: np.ndarray, grid: Sequence[Weights]) -> list[list[str]]:
-        """Return about what each of many weights would read, at the cost of two searches."""
-        found = [sentence for probe in _PROBES for sentence in self._sentences(scores, probe)]
+        """Return about what each of many weights would read, at the cost of one search."""
+        found = self._sentences(scores, _BOLDEST_WEIGHTS)
         return [max(found, key=lambda one: one.score(weights)).words for weights in grid]
 
     def _sentences(self, scores: np.ndarray, weights: Weights) -> list[_Sentence]:

@@ -42,6 +42,7 @@ class Prefix:
         next_tokens: The tokens of each word, in the spelling that is likelier here.
         first_tokens: What the first of those tokens would add, with the bonus, (words,).
         end: The log-probability that the sentence ends here.
+        bonuses: Each word's bonus, (words,). That of a word which has been said is spent.
     """
 
     places: list[int]
@@ -50,6 +51,7 @@ class Prefix:
     next_tokens: np.ndarray
     first_tokens: np.ndarray
     end: float
+    bonuses: np.ndarray
 
 
 class CausalModel:
@@ -190,7 +192,8 @@ class WordPredictor:
 
     The model thinks a rare word unlikely, but someone has listed it because they expect it. By
     Bayes' rule, each word's probability is therefore divided by its chance of being on such a
-    list. The results are not renormalised, which would hide that no listed word fits a context.
+    list. That bonus is given once a sentence, or repeating a word would pay. The results are not
+    renormalised, which would hide that no listed word fits a context.
 
     Args:
         model: The language model.
@@ -211,12 +214,12 @@ class WordPredictor:
         shares = (model.token_shares[self._firsts] * np.exp(self._guesses)).sum(1)
         expected_uses = _USES_OF_A_LISTED_WORD * len(words) * shares
         chance_of_listing = -np.expm1(-expected_uses)
-        self._bonuses = -np.log(chance_of_listing)[:, None]
+        self._bonuses = -np.log(chance_of_listing)
 
     def begin(self) -> Prefix:
         """Forget all earlier prefixes, and return the empty one."""
         places, scores = self._model.begin()
-        return self._prefix(places, 0.0, scores[-1])
+        return self._prefix(places, 0.0, scores[-1], self._bonuses)
 
     def extend(self, choices: Sequence[tuple[Prefix, int]]) -> list[Prefix]:
         """Add a word, which is given by its index, to each of some prefixes."""
@@ -226,12 +229,16 @@ class WordPredictor:
         for (prefix, word), (places, scores) in zip(choices, grown, strict=True):
             later = prefix.next_tokens[word][1:]
             own = prefix.first_tokens[word] + scores[np.arange(len(later)), later].sum()
-            longer.append(self._prefix(places, prefix.log_probability + own, scores[-1]))
+            bonuses = prefix.bonuses.copy()
+            bonuses[word] = 0
+            longer.append(self._prefix(places, prefix.log_probability + own, scores[-1], bonuses))
         return longer
 
-    def _prefix(self, places: list[int], log_probability: float, scores: np.ndarray) -> Prefix:
+    def _prefix(
+        self, places: list[int], log_probability: float, scores: np.ndarray, bonuses: np.ndarray
+    ) -> Prefix:
         """Describe what follows a prefix, given the log-probability of every token."""
-        first_tokens = scores[self._firsts] + self._bonuses
+        first_tokens = scores[self._firsts] + bonuses[:, None]
         estimates = first_tokens + self._guesses
         likelier = (np.arange(len(estimates)), estimates.argmax(1))
         return Prefix(
@@ -241,4 +248,5 @@ class WordPredictor:
             next_tokens=self._tokens[likelier],
             first_tokens=first_tokens[likelier],
             end=float(logsumexp(scores[self._ends])),
+            bonuses=bonuses,
         )

@@ -133,7 +133,7 @@ def test_the_tree_of_tokens_scores_as_whole_sentences_do(tmp_path):
     predictor = model.predictor(["no", "yes"])
     start = predictor.begin()
     no, yes = predictor.extend([(start, 0), (start, 1)])
-    no_yes, yes_no = predictor.extend([(no, 1), (yes, 0)])
+    no_no, no_yes, yes_no = predictor.extend([(no, 0), (no, 1), (yes, 0)])
 
     def whole(sentence):
         tokens = tokeniser.encode(f"<s>. {sentence}")
@@ -147,4 +147,5 @@ def test_the_tree_of_tokens_scores_as_whole_sentences_do(tmp_path):
     bonuses = bonus_of_no + bonus_of_yes
     assert no_yes.log_probability == pytest.approx(whole("no yes") + bonuses, abs=1e-3)
     assert yes_no.log_probability == pytest.approx(whole("yes no") + bonuses, abs=1e-3)
+    assert no_no.log_probability == pytest.approx(whole("no no") + bonus_of_no, abs=1e-3)
     assert model.token_shares.sum() == pytest.approx(1, abs=1e-4)
