@@ -29,7 +29,7 @@ class Trial(NamedTuple):
 
 
 def tune(decoder: Decoder, trials: Sequence[Trial], closed: bool) -> tuple[Weights, float]:
-    """Return the weights with the fewest errors on some takes, and their word error rate.
+    """Return the weights that suit some takes, and their word error rate.
 
     Args:
         decoder: The decoder to tune. It is not changed.
@@ -56,9 +56,11 @@ def tune(decoder: Decoder, trials: Sequence[Trial], closed: bool) -> tuple[Weigh
     if len(grid) > 1:
         table = errors.reshape(len(_LANGUAGE_WEIGHTS), len(_WORD_PENALTIES))
         smoothed = gaussian_filter(table, _SMOOTHING_STEPS, mode="nearest").ravel()
-        # Of equally good weights, those nearest to the decoder's own are taken.
+        # A count is uncertain by about its square root. Weights within that of the fewest errors
+        # are taken as equally good, and the nearest to the decoder's own are chosen.
+        is_good = smoothed <= smoothed.min() + np.sqrt(smoothed.min())
         distances = np.abs(np.subtract(grid, decoder.weights)).sum(1)
-        best = min(range(len(grid)), key=lambda i: (smoothed[i], distances[i]))
+        best = int(np.where(is_good, distances, np.inf).argmin())
     return grid[best], errors[best] / sum(len(trial.words) for trial in trials)
 
 
