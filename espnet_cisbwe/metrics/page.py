@@ -99,7 +99,7 @@ def _table(name: str, report: TestSetReport) -> dict[str, object]:
             if all(metric in report.pooled[system] for system in pair):
                 before, after = (report.column(system, metric) for system in pair)
                 change, verdict = judge_change(metric, before, after)
-                cells.append(_cell(change, "+", verdict))
+                cells.append(_cell(change, "+", verdict if change else ""))
             else:
                 cells.append(_Cell())
         rows[metric] = cells
