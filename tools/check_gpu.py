@@ -107,7 +107,7 @@ def main() -> None:
         parser.error("--jobs must be 1 or more")
 
     checks = all_checks()
-    chosen = {}
+    chosen: dict[str, Check] = {}
     for pattern in args.patterns or ["*"]:
         matches = {name: check for name, check in checks.items() if fnmatch(name, f"*{pattern}*")}
         if not matches:

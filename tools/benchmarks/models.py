@@ -75,7 +75,7 @@ class Training:
 
     def step(self) -> dict[str, float]:
         """Take a step as ESPnet's trainers do, and return the figures that they would log."""
-        logged = {}
+        logged: dict[str, float] = {}
         for loss, stats, optimiser in self.turns():
             logged |= {name: value.item() for name, value in stats.items()}
             loss.backward()

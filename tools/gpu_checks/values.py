@@ -114,9 +114,10 @@ def _errors(found: _Values, reference: _Values) -> tuple[float, float]:
 
 def training_step(name: str, device: str) -> str:
     """Compare a step's losses and gradients. Then update the weights, and validate."""
-    training = small_training(name)
-    on_cpu = _values_with_fixed_draws(training)
-    loss, gradient = _errors(_values_with_fixed_draws(training.to(device)), on_cpu)
+    on_cpu = _values_with_fixed_draws(small_training(name))
+    # It is built anew, because a loss keeps constants on the device on which it first ran.
+    training = small_training(name).to(device)
+    loss, gradient = _errors(_values_with_fixed_draws(training), on_cpu)
     line = f"loss off by {loss:.0e}, gradient by {gradient:.0e}"
     passed = loss < _LOSS_TOLERANCE and gradient < _GRADIENT_TOLERANCE
     if isinstance(training.model, BWEModel | SSIModel):
