@@ -74,8 +74,13 @@ def main(argv: Sequence[str]) -> None:
     experiments = args.expdir or recipe / "exp"
 
     cells = [] if args.table_only else _chosen_cells(design, args.only)
+    imported = None
     for number, cell in enumerate(cells, 1):
         words = [str(recipe / "run.sh"), *cell.words(args.train_args), *_STAGES]
+        corpus = (cell.options.get("datadir"), cell.options.get("local_data_opts"))
+        if corpus == imported:
+            words += ["--stage", "2"]
+        imported = corpus
         words += ["--expdir", str(experiments), *passed_on]
         if args.dry_run:
             print(shlex.join(words))

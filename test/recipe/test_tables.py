@@ -25,12 +25,15 @@ def test_each_training_of_a_shipped_table_is_another(path, capsys):
     assert run_table(path, "--dry_run", "true") == 0
     trainings = {}
     folders = []
+    first_stages = []
     for line in capsys.readouterr().out.splitlines():
         script, *words = shlex.split(line)
         recipe = script.removesuffix("/run.sh")
         run = parse_run(recipe[-4:-1], ["--recipe_dir", recipe, *words])
         trainings.setdefault(run.experiment, set()).add(fingerprint(run.config))
         folders.append(run.evaluation)
+        first_stages.append(run.options.stage)
+    assert first_stages == [1] + [2] * (len(folders) - 1)
     assert len(set(folders)) == len(folders)
     assert len(set().union(*trainings.values())) == len(trainings)
     row = next(line for line in (ROOT / "docs/reproducing.md").open() if f"`{path.name}` |" in line)
