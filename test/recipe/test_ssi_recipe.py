@@ -14,6 +14,7 @@ from espnet_cisbwe.inference import synthesizer as synthesis
 from espnet_cisbwe.io.kaldi import read_table, write_table
 from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.metrics.listening.key import read_key
+from espnet_cisbwe.ssi.phones import phone_list
 from espnet_cisbwe.vocoder.choices import VOCODERS
 from espnet_cisbwe.vocoder.mel import Mel
 from espnet_cisbwe.vocoder.recordings import Recording
@@ -58,6 +59,22 @@ def test_the_model_beats_the_baseline(folder, capsys):
     assert compare.main([str(folder / "exp/ssi_t"), str(other)]) == 0
     table = capsys.readouterr().out
     assert "simulated" in table and "| other - ssi_t | +0.000 [+0.000, +0.000] |" in table
+
+
+def test_the_archive_is_scored_on_a_corpus_that_numbers_its_phones_otherwise(folder, tmp_path):
+    data = shutil.copytree(folder / "data", tmp_path / "data")
+    (data / "phones.txt").write_text("\n".join(reversed(phone_list(data / "phones.txt"))))
+    options = ["--recipe", "mini/ssi1", "--train_config", "conf/ssi/mini_emg.yaml", "--stage", 2]
+    options += ["--skip_train", "true", "--inference_model", folder / "exp/ssi_t/ssi_t.zip"]
+    options += ["--inference_tag", "x", "--test_sets", "test_silent", "--nj", 1]
+    run_recipe(tmp_path, *options, "--metrics", "phone_accuracy wer")
+    scored = tmp_path / "exp/ssi_mini_emg/x"
+    found = json.loads((scored / "results.json").read_text())["test_silent"]
+    own = json.loads((folder / "exp/ssi_t/results.json").read_text())["test_silent"]
+    expected = own["output"]["phone_accuracy"]
+    assert found["output"]["phone_accuracy"] == pytest.approx(expected, abs=0.01)
+    words = next(iter(read_table(scored / "decode/test_silent/text").values()))
+    assert f",{words}\n" in (scored / "scores.csv").read_text()
 
 
 def test_raw_files_give_what_stage_6_gave(folder, take, synthesizer):

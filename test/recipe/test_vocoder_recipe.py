@@ -7,10 +7,11 @@ import pytest
 import yaml
 
 from espnet_cisbwe.dsp.resample import resample
+from espnet_cisbwe.io.kaldi import Utterance, write_data_dir
 from espnet_cisbwe.metrics.listening.key import read_key
 from espnet_cisbwe.vocoder.choices import VOCODERS
 from espnet_cisbwe.vocoder.mel import Mel
-from support import only_error, run_recipe
+from support import SPEECH, only_error, run_recipe
 
 pytestmark = pytest.mark.xdist_group("vocoder_recipe")
 STEPS = "--max_epoch 2 --num_iters_per_epoch 10 --batch_size 4 --model_conf warm_up_steps=18"
@@ -48,14 +49,15 @@ def test_the_archive_stands_alone_and_holds_the_newest_weights(folder, speech, t
         np.testing.assert_array_equal(VOCODERS.build("hiftnet", None, Mel(), str(file))(mel), sound)
 
 
-def test_the_archive_is_scored_with_its_own_mel(folder, tmp_path):
-    options = ["--recipe", "mini/vocoder1", "--datadir", folder / "data", "--stage", 2, "--nj", 1]
-    options += ["--skip_train", "true", "--inference_model", folder / "exp/vocoder_t/vocoder_t.zip"]
-    options += ["--train_args", "--mel_conf n_mels=64", "--tag", "t", "--inference_tag", "zip"]
-    run_recipe(tmp_path, *options, "--metrics", "lsd")
-    found = json.loads((tmp_path / "exp/vocoder_t/zip/results.json").read_text())["test"]
-    own = json.loads((folder / "exp/vocoder_t/results.json").read_text())["test"]
-    assert found["output"]["lsd"] == pytest.approx(own["output"]["lsd"], abs=1e-3)
+def test_another_vocoder_is_scored_with_its_own_mel(tmp_path):
+    write_data_dir(
+        tmp_path / "data/test", [Utterance("a", "s", str(SPEECH / "cori_02.flac"), None)]
+    )
+    options = ["--recipe", "mini/vocoder1", "--stage", 2, "--metrics", "stoi", "--tag", "t"]
+    options += ["--skip_train", "true", "--inference_model", "hiftnet_small"]
+    run_recipe(tmp_path, *options, "--train_args", "--mel_conf n_mels=64", "--inference_tag", "x")
+    scores = json.loads((tmp_path / "exp/vocoder_t/x/results.json").read_text())["test"]
+    assert scores["output"]["stoi"] > 0.9
 
 
 def test_silent_speech_refuses_it_for_another_mel_before_any_work(folder, tmp_path):
