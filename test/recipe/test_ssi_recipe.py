@@ -9,17 +9,19 @@ from safetensors.numpy import load_file
 
 from espnet_cisbwe import SilentSpeechSynthesizer
 from espnet_cisbwe.bin import compare, infer
+from espnet_cisbwe.bin.stage import parse_run
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference import synthesizer as synthesis
 from espnet_cisbwe.io.kaldi import read_table, write_table
 from espnet_cisbwe.io.model_files import find_model
 from espnet_cisbwe.metrics.listening.key import read_key
+from espnet_cisbwe.recipe.ssi.scoring import SSIScoring
 from espnet_cisbwe.ssi.phones import phone_list
 from espnet_cisbwe.vocoder.choices import VOCODERS
 from espnet_cisbwe.vocoder.mel import Mel
 from espnet_cisbwe.vocoder.recordings import Recording
 from published import write_hiftnet
-from support import files_in, only_error, run, run_recipe
+from support import ROOT, files_in, only_error, run, run_recipe
 
 pytestmark = pytest.mark.xdist_group("ssi_recipe")
 QUICK = ["--recipe", "mini/ssi1", "--tag", "t", "--local_data_opts", "--sentences 20"]
@@ -61,20 +63,13 @@ def test_the_model_beats_the_baseline(folder, capsys):
     assert "simulated" in table and "| other - ssi_t | +0.000 [+0.000, +0.000] |" in table
 
 
-def test_the_archive_is_scored_on_a_corpus_that_numbers_its_phones_otherwise(folder, tmp_path):
-    data = shutil.copytree(folder / "data", tmp_path / "data")
-    (data / "phones.txt").write_text("\n".join(reversed(phone_list(data / "phones.txt"))))
-    options = ["--recipe", "mini/ssi1", "--train_config", "conf/ssi/mini_emg.yaml", "--stage", 2]
+def test_another_models_phones_are_matched_by_name(folder, tmp_path):
+    learnt = phone_list(folder / "data/phones.txt")
+    (tmp_path / "phones.txt").write_text("\n".join(reversed(learnt)))
+    options = ["--recipe_dir", ROOT, "--train_config", "conf/ssi/mini.yaml", "--datadir", tmp_path]
     options += ["--skip_train", "true", "--inference_model", folder / "exp/ssi_t/ssi_t.zip"]
-    options += ["--inference_tag", "x", "--test_sets", "test_silent", "--nj", 1]
-    run_recipe(tmp_path, *options, "--metrics", "phone_accuracy wer")
-    scored = tmp_path / "exp/ssi_mini_emg/x"
-    found = json.loads((scored / "results.json").read_text())["test_silent"]
-    own = json.loads((folder / "exp/ssi_t/results.json").read_text())["test_silent"]
-    expected = own["output"]["phone_accuracy"]
-    assert found["output"]["phone_accuracy"] == pytest.approx(expected, abs=0.01)
-    words = next(iter(read_table(scored / "decode/test_silent/text").values()))
-    assert f",{words}\n" in (scored / "scores.csv").read_text()
+    stage = parse_run("ssi", list(map(str, options))).stage(SSIScoring)
+    assert stage.corpus_phones.tolist() == [0, *range(len(learnt) - 1, 0, -1)]
 
 
 def test_raw_files_give_what_stage_6_gave(folder, take, synthesizer):

@@ -59,7 +59,7 @@ class SSIScoring(Scoring[SynthesisedTake]):
         take = load_file(self.run.stage(SSIDump).path(record))
         predicted = load_file(self.run.stage(SSIInfer).prediction_path(record))
         if self.run.other_model and "phones" in predicted:
-            predicted["phones"] = self._corpus_phones[predicted["phones"]]
+            predicted["phones"] = self.corpus_phones[predicted["phones"]]
         if record.silent:
             # The target is another take, with its own timing.
             matching = spectrogram.warp(predicted["mel"], take["mel"])
@@ -126,7 +126,7 @@ class SSIScoring(Scoring[SynthesisedTake]):
         return lambda wave, fs: listen(recogniser.letter_scores(wave, fs))
 
     @cached_property
-    def _corpus_phones(self) -> np.ndarray:
+    def corpus_phones(self) -> np.ndarray:
         """The corpus's label for each of the model's phones, which another corpus numbered."""
         labels = {name: label for label, name in enumerate(self.run.stage(SSIDump).phones)}
         classes = self.run.stage(SSIInfer).model.config["phones"]
