@@ -24,7 +24,7 @@ from espnet_cisbwe.errors import import_extra
 from espnet_cisbwe.inference.engine import ModelFacts
 from espnet_cisbwe.inference.export import export_onnx
 from espnet_cisbwe.io.files import read_json
-from espnet_cisbwe.vocoder.hiftnet import HiFTNet, HiFTNetBfloat16
+from espnet_cisbwe.vocoder.hiftnet import HiFTNet, HiFTNetBfloat16, SmallHiFTNet
 from espnet_cisbwe.vocoder.hiftnet_network import HARMONICS, HiFTNetNetwork
 from espnet_cisbwe.vocoder.mel import Mel
 
@@ -107,14 +107,20 @@ def _plain_hiftnet(network: HiFTNetNetwork, weights: Weights, mel: Tensor) -> Te
 
 
 def hiftnet(scratch: Path) -> None:
-    """Time both precisions of our HiFTNet against its plain form."""
+    """Time both precisions of our HiFTNet, and the small one, against the plain form."""
     config = read_json(HIFTNET_CONFIG)
     weights = write_random_checkpoint(scratch, config)
     plain_network = published_network(config).eval().requires_grad_(False)
+    vocoders = (
+        HiFTNet(Mel(), str(scratch)),
+        HiFTNetBfloat16(Mel(), str(scratch)),
+        SmallHiFTNet(Mel()),
+    )
     for seconds in (2, 10):
         mel = Mel()(speech(seconds, 22050))
         theirs = partial(_plain_hiftnet, plain_network, weights, torch.tensor(mel))
-        for vocoder_class in (HiFTNet, HiFTNetBfloat16):
-            ours = partial(vocoder_class(Mel(), str(scratch)), mel)
-            label = f"{vocoder_class.__name__}, {seconds} s"
-            race({label: ours, "its plain eager form": theirs}, rounds=3)
+        for vocoder in vocoders:
+            label = f"{type(vocoder).__name__}, {seconds} s"
+            race(
+                {label: partial(vocoder, mel), "the published size, plain eager": theirs}, rounds=3
+            )
