@@ -3,9 +3,13 @@ base: listener_16k.yaml
 fs: 48000
 segment_size: 96256
 valid_segment_size: 192000
-degradation_conf: {cutoffs: [900, 16500], common_rates: [4000, 8000, 8000, 8000, 16000, 24000]}
+degradation_conf:
+  cutoffs: [900, 16500]
+  common_rates: [4000, 8000, 8000, 8000, 16000, 24000]
+  gentle: 0.18
 scene_conf: {full_band: 0.25}
+losses: {band: 1.0, denoising: 45.0}
 optim_conf: {lr: 2.0e-3}
-scheduler_conf: {T_max: 7, eta_min: 1.0e-4}
-max_epoch: 7
-keep_nbest_models: 7
+scheduler_conf: {T_max: 12, eta_min: 2.0e-5}
+max_epoch: 12
+keep_nbest_models: 12
