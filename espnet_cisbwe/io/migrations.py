@@ -226,6 +226,8 @@ def _ssi_from_format_1(config: Config) -> None:
 
 def _ssi_from_format_2(config: Config) -> None:
     _fill(config, "label_conf", {"units": "ctc", "states": 1})
+    config.setdefault("words", None)
+    config.setdefault("guided_mel", False)
     video = config.get("video_conf") or {}
     if video.get("crop") == "face":
         video["crop"] = "face_box"
