@@ -10,6 +10,6 @@ degradation_conf:
 scene_conf: {full_band: 0.25}
 losses: {band: 1.0, denoising: 45.0}
 optim_conf: {lr: 2.0e-3}
-scheduler_conf: {T_max: 12, eta_min: 2.0e-5}
-max_epoch: 12
-keep_nbest_models: 12
+scheduler_conf: {T_max: 8, eta_min: 2.0e-5}
+max_epoch: 8
+keep_nbest_models: 8
