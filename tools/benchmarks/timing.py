@@ -58,7 +58,7 @@ def print_row(*cells: str) -> None:
     print("|", " | ".join([*cells, *empty]), "|", flush=True)
 
 
-def race(contenders: Mapping[str, Contender], rounds: int = 5) -> None:
+def race(contenders: Mapping[str, Contender], rounds: int = 5, rehearse: bool = False) -> None:
     """Print a row that compares the first contender with each of the others.
 
     The contenders take turns, so that a change in the machine's load affects them alike.
@@ -66,6 +66,8 @@ def race(contenders: Mapping[str, Contender], rounds: int = 5) -> None:
     Args:
         contenders: What to measure, by its label in the table.
         rounds: How often each is timed. The median is reported.
+        rehearse: Run each once more, just before it is timed. Otherwise a short call may be
+            charged with returning its rival's gigabytes to the system.
     """
     # A function's memory is taken from its warm-up, before the allocator has any in hand.
     megabytes = {}
@@ -78,6 +80,8 @@ def race(contenders: Mapping[str, Contender], rounds: int = 5) -> None:
     timings: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
+            if rehearse:
+                _measure(contender)
             time.sleep(_PAUSE_SECONDS)
             cost = _measure(contender)
             timings[name].append(cost.seconds)

@@ -53,7 +53,8 @@ def lyapunov_contenders(device: str) -> tuple[Callable[[], None], Callable[[], N
 def lyapunov(scratch: Path) -> None:
     """Time our Lyapunov features against the obvious way to compute them."""
     ours, theirs = lyapunov_contenders("cpu")
-    race({"Lyapunov features and gradient, 16 x 8000": ours, "distance matrix": theirs})
+    contenders = {"Lyapunov features and gradient, 16 x 8000": ours, "distance matrix": theirs}
+    race(contenders, rehearse=True)
 
 
 def training_step(scratch: Path) -> None:
