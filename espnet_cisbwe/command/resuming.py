@@ -10,6 +10,7 @@ from pathlib import Path
 
 from espnet_cisbwe.command.conversions import Conversion
 from espnet_cisbwe.inference.controls import Finding
+from espnet_cisbwe.io.audio.suffixes import HEADERLESS
 from espnet_cisbwe.io.files import file_digest
 from espnet_cisbwe.io.marks import copy_mark, make_mark
 from espnet_cisbwe.io.provenance import DIGEST_DIGITS, SYNTHETIC_BAND
@@ -33,7 +34,7 @@ class OutputMark:
 
     def __init__(self, conversion: Conversion, made_with: Mapping[str, object]) -> None:
         self._digest = _input_digest(conversion)
-        self._made_with = made_with
+        self._made_with = {**made_with, "input_suffix": _headerless_suffix(conversion)}
 
     def text(self, cutoff: int | None = None) -> str:
         """Return the mark, whose length does not depend on the cut-off that was found."""
@@ -52,6 +53,13 @@ def marked_cutoff(output: Path) -> int | None:
     """Return the `lowest_cutoff` that an output's mark gives."""
     band = _BAND.search(copy_mark(output) or "")
     return int(band[1]) if band else None
+
+
+def _headerless_suffix(conversion: Conversion) -> str | None:
+    """Return the suffix, if it alone says how the bytes are read: a.ul is not the sound of a.al."""
+    file = conversion.source_file
+    suffix = file.suffix.lower() if file else None
+    return suffix if suffix in HEADERLESS else None
 
 
 def _input_digest(conversion: Conversion) -> str | None:

@@ -99,8 +99,13 @@ class Engine(ABC):
 
 def available_threads() -> int:
     """Return OMP_NUM_THREADS, as torch would use it, or else the cores that we may run on."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("OMP_NUM_THREADS") or cores or 1)
+    # It may be a list, with a number for each level of nesting. OpenMP ignores any other value.
+    allowed = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if allowed.isdecimal() and int(allowed) > 0:
+        return int(allowed)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def wideband_graph(graph: Path) -> Path:

@@ -16,6 +16,7 @@ from PIL import Image
 
 from espnet_cisbwe.bin.infer import main
 from espnet_cisbwe.command import extension_batch
+from espnet_cisbwe.inference.engine import available_threads
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.marks import is_our_output
 from support import files_in, only_error
@@ -75,6 +76,13 @@ def test_other_settings_make_an_output_stale(archive):
     assert written_by(f"{words} --overwrite") == "a.wav"
     assert written_by(f"{words} --plot") == "a.png a.wav"
     assert written_by(f"{words} --plot") == ""
+
+
+def test_a_headerless_input_whose_suffix_was_corrected_is_made_again(call):
+    soundfile.write("a.ul", call[:1000], 8000, "ALAW", format="RAW")
+    assert written_by("a.ul -o out") == "a.wav"
+    Path("a.ul").rename("a.al")
+    assert written_by("a.al -o out") == "a.wav"
 
 
 def test_a_table_lists_skipped_files_but_its_commands_always_run(archive):
@@ -142,6 +150,12 @@ def test_jobs_run_side_by_side_and_change_nothing(archive, monkeypatch):
     assert main(["in", "-o", "out", "--jobs", "3"]) == 0
     for name in files_in(Path("alone")):
         assert Path("out", name).read_bytes() == Path("alone", name).read_bytes()
+
+
+@pytest.mark.parametrize("value", ["0", "4,2", "auto"])
+def test_any_omp_num_threads_gives_some_threads(value, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", value)
+    assert available_threads() >= 1
 
 
 def write_tagged(name, codec, wave, tags, cover=None):
