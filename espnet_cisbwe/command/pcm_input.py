@@ -53,6 +53,8 @@ class PcmInput:
             self._read_header(fs, channels)
         elif _OTHER_HEADER.match(self._unread):
             raise InputError("standard input holds an audio file, not raw PCM; name the file")
+        elif fs is None and not self._unread:
+            raise InputError("standard input holds no samples")
         elif fs is None:
             raise InputError("raw PCM streams as: cisbwe - -o - --input_fs RATE")
         else:

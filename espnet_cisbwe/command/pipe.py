@@ -1,5 +1,7 @@
 """Extending audio that comes from standard input, or goes to standard output."""
 
+import itertools
+import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -51,6 +53,8 @@ class PipeOptions:
             raise InputError("--channels applies to standard input only")
         if self.output != STANDARD_STREAM:
             output_format(self.output, self.subtype)
+            if _is_standard_input(self.output):
+                raise InputError(f"{self.output} is an input; name another output")
             refuse_replacing([self.output], is_our_output, self.overwrite)
         elif sys.stdout.isatty():
             raise InputError("-o - would print sound in the terminal; pipe it, or name a file")
@@ -60,6 +64,14 @@ class PipeOptions:
             raise InputError(
                 f"standard output takes a --subtype of {', '.join(wav_output.ENCODINGS)}"
             )
+
+
+def _is_standard_input(path: Path) -> bool:
+    """Tell whether the shell has connected this file to standard input."""
+    try:
+        return os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+    except OSError:
+        return False
 
 
 def run_pipe(
@@ -83,6 +95,10 @@ def run_pipe(
     if options.output == STANDARD_STREAM:
         _print_sound(blocks, extender.fs, source.channels, options, mark, source.has_header)
     else:
+        first = next(filter(len, blocks), None)
+        if first is None:  # The program that feeds us has failed, so an earlier output must stay.
+            raise InputError(f"standard input holds no samples, so {options.output} is not written")
+        blocks = itertools.chain([first], blocks)
         loud_samples = write_blocks(
             options.output, blocks, extender.fs, source.channels, options.subtype, mark
         )

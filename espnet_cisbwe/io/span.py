@@ -30,8 +30,10 @@ class Span:
         """Cover all of a file, after checking that it can be read."""
         name = name or str(path)
         try:
-            if not path.is_file():
+            if not path.exists():
                 raise InputError(f"{name} does not exist")
+            if not path.is_file():
+                raise InputError(f"{name} is a folder or a pipe, where a file is needed")
             with path.open("rb") as file:
                 return cls(path, name, 0, file.seek(0, os.SEEK_END))
         except OSError as error:

@@ -72,6 +72,29 @@ def test_standard_input_goes_to_a_file(format, subtype, call, extender, monkeypa
     assert is_our_output(Path("a.wav"))
 
 
+def test_the_file_on_standard_input_is_never_replaced(call, monkeypatch, capsys):
+    before = Path("call.wav").read_bytes()
+    with Path("call.wav").open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        assert main(["-", "-o", "call.wav", "--overwrite"]) == 1
+    assert "call.wav is an input" in only_error(capsys.readouterr().err)
+    assert Path("call.wav").read_bytes() == before
+
+
+@pytest.mark.parametrize("options", [[], ["--input_fs", "8000"]])
+def test_empty_standard_input_replaces_no_file(options, call, monkeypatch, capsys):
+    before = Path("call.wav").read_bytes()
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
+    assert main(["-", "-o", "call.wav", "--overwrite", *options]) == 1
+    assert "holds no samples" in only_error(capsys.readouterr().err)
+    assert Path("call.wav").read_bytes() == before
+
+
+def test_a_folder_cannot_go_to_standard_output(call, capsys):
+    assert main([".", "-o", "-"]) == 1
+    assert "is a folder" in only_error(capsys.readouterr().err)
+
+
 def test_a_wav_header_and_its_metadata_are_not_taken_for_samples(call, stream):
     stereo = np.stack([call, call[::-1]], axis=1)[:2000]
     _, expected, _ = stream(encoded(stereo, "RAW"), "--input_fs", "8000", "--channels", "2")
