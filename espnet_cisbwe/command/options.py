@@ -41,6 +41,9 @@ class FileOptions:
         """Return the suffix of an input's output in a folder."""
         if self.suffix:
             return self.suffix
-        if source.suffix.lower() in OUTPUT_SUFFIXES:
+        suffix = source.suffix.lower()
+        if suffix in OUTPUT_SUFFIXES:
             return source.suffix
-        return ".mkv" if source.suffix.lower() in VIDEO_FILE_SUFFIXES else ".wav"
+        if suffix in (".3gp", ".3g2"):  # Their picture is often H.263, which MKV does not take.
+            return ".mov"
+        return ".mkv" if suffix in VIDEO_FILE_SUFFIXES else ".wav"

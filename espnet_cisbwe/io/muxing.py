@@ -1,6 +1,7 @@
 """Writing a file with FFmpeg: new sound, with the tags and the other tracks of its original."""
 
 import heapq
+import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -148,7 +149,7 @@ class _Copier:
         if track.type == "video":
             raise InputError(
                 f"cannot write {self._path}: {self._suffix} cannot hold the picture of "
-                f"{self._original.span.name} as it is; name a .mkv file"
+                f"{self._original.span.name} as it is; {_advice_for(track)}"
             )
         note = f"{self._path} has no place for track {track.index + 1} ({track.type})"
         self._original.notes.append(note)
@@ -166,6 +167,17 @@ class _Copier:
             copy.codec_context.codec_tag = "hvc1"
         self._copies[track] = copy
         return True
+
+
+def _advice_for(picture: Track) -> str:
+    """Name a format that can hold a picture, or else say how to get the sound alone."""
+    import av
+
+    for suffix in ".mkv", ".mov":
+        with av.open(io.BytesIO(), "w", _MUXERS[suffix]) as trial:
+            if picture.codec_context.name in trial.supported_codecs:
+                return f"name a {suffix} file"
+    return "name a .flac or .wav file, for its sound alone"
 
 
 def _label(track: Track, like: Track) -> None:

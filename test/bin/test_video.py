@@ -129,6 +129,23 @@ def test_a_folder_can_keep_each_file_s_format(call):
     assert tone_after_first_frame("out/b.mkv") == pytest.approx(expected, abs=0.002)
 
 
+@pytest.mark.parametrize(
+    ("name", "codec", "advice"),
+    [("a.3gp", "h263", "name a .mov file"), ("a.flv", "flv", "for its sound alone")],
+)
+def test_a_picture_that_mkv_cannot_hold_gets_other_advice(name, codec, advice, call, capsys):
+    with av.open(name, "w") as container:
+        video = container.add_stream(codec, 25, width=128, height=96)
+        audio = add_audio(container, "aac")
+        container.start_encoding()
+        mux(container, video_packets(video, 3), audio_packets(audio, burst(0.2, 0.1)))
+    assert main([name, "-o", "b.mkv"]) == 1
+    assert advice in only_error(capsys.readouterr().err)
+    if codec == "h263":
+        assert main([name, "-o", "out", "--format", "same"]) == 0
+        assert packets("out/a.mov", 0) == packets(name, 0)
+
+
 @pytest.mark.parametrize(("name", "least_snr"), [("a.m4a", 20), ("a.mkv", 100)])
 def test_the_soundtrack_is_the_extended_sound(name, least_snr, call, extender):
     assert main(["call.wav", "-o", name]) == 0
