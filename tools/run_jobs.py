@@ -18,6 +18,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from espnet_cisbwe.threads import available_threads
+
 # This many lines of a failed job's log are shown.
 TAIL_LINES = 15
 # While one job measures on the CPU, the other can use the GPU. Each may hold gigabytes there.
@@ -29,15 +31,6 @@ class Job(NamedTuple):
 
     log: Path
     command: list[str]
-
-
-def available_threads() -> int:
-    """Return how many threads all the jobs together may use."""
-    if os.environ.get("OMP_NUM_THREADS"):
-        return int(os.environ["OMP_NUM_THREADS"])
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def parse_command_line(words: list[str], usage: str) -> tuple[dict[str, str], list[Job]]:

@@ -16,7 +16,7 @@ from espnet_cisbwe.command.plan import plan_audio
 from espnet_cisbwe.command.resuming import OutputMark, lowest_cutoff, marked_cutoff
 from espnet_cisbwe.dsp.resample import resample, resampled_length
 from espnet_cisbwe.errors import import_extra
-from espnet_cisbwe.inference.engine import MOST_THREADS, available_threads
+from espnet_cisbwe.inference.engine import MOST_THREADS
 from espnet_cisbwe.io.audio import Audio, open_audio
 from espnet_cisbwe.io.audio.suffixes import HEADERLESS
 from espnet_cisbwe.io.audio_output import write_blocks
@@ -26,6 +26,7 @@ from espnet_cisbwe.io.model_files import ModelFiles
 from espnet_cisbwe.io.original import Original, read_original
 from espnet_cisbwe.io.provenance import SYNTHETIC_BAND
 from espnet_cisbwe.io.span import Span
+from espnet_cisbwe.threads import available_threads
 
 # torch uses all the cores by itself, so a second worker only overlaps the reading and writing.
 _TORCH_WORKERS = 2

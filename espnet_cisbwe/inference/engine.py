@@ -1,7 +1,6 @@
 """A generator behind a NumPy interface, and the one that ONNX Runtime provides."""
 
 import json
-import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from espnet_cisbwe.dsp.bandwidth import FULL_BAND_HZ, FULL_SHARE
 from espnet_cisbwe.errors import InputError
 from espnet_cisbwe.inference.controls import Controls
 from espnet_cisbwe.io.model_files import GRAPH_FILE, ModelFiles, archive_has, archive_member
+from espnet_cisbwe.threads import available_threads
 
 # Under this key a graph's metadata holds its ModelFacts and its `input_fs`.
 METADATA_KEY = "espnet_cisbwe"
@@ -95,17 +95,6 @@ class Engine(ABC):
     @abstractmethod
     def step(self, wave: np.ndarray, controls: Controls, state: Any) -> Stepped:
         """Give a causal generator whole hops, and its last state or None at the start."""
-
-
-def available_threads() -> int:
-    """Return OMP_NUM_THREADS, as torch would use it, or else the cores that we may run on."""
-    # It may be a list, with a number for each level of nesting. OpenMP ignores any other value.
-    allowed = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if allowed.isdecimal() and int(allowed) > 0:
-        return int(allowed)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def wideband_graph(graph: Path) -> Path:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from espnet_cisbwe.errors import InputError
-from espnet_cisbwe.inference.engine import available_threads
 from espnet_cisbwe.io.files import atomic_path, read_json, write_json
 from espnet_cisbwe.io.locks import locked
 from espnet_cisbwe.recipe.fingerprints import as_plain_data, fingerprint
 from espnet_cisbwe.recipe.launching import Launcher
 from espnet_cisbwe.recipe.progress import reporting, tallied
 from espnet_cisbwe.recipe.run import Run
+from espnet_cisbwe.threads import available_threads
 
 ResultT = TypeVar("ResultT")
 ItemT = TypeVar("ItemT")

@@ -16,9 +16,9 @@ from PIL import Image
 
 from espnet_cisbwe.bin.infer import main
 from espnet_cisbwe.command import extension_batch
-from espnet_cisbwe.inference.engine import available_threads
 from espnet_cisbwe.io.audio import open_audio
 from espnet_cisbwe.io.marks import is_our_output
+from espnet_cisbwe.threads import available_threads
 from support import files_in, only_error
 
 TAGS = {"title": "Año 1 日本", "artist": "Side A", "date": "1987", "comment": "Tape 12"}
