@@ -50,7 +50,6 @@ class Decoder:
         self, states: States, vocabulary: Vocabulary, language: Language, device: str = "cpu"
     ) -> None:
         self.states = states
-        self.weights = _DEFAULT_WEIGHTS
         self._vocabulary = vocabulary
         self._shortest = dict(zip(states.units, vocabulary.shortest, strict=True))
         self._lexicon = Lexicon.from_text(vocabulary.lexicon, vocabulary.kind == "letters")
@@ -86,7 +85,7 @@ class Decoder:
 
             self._causal_model = CausalModel(self.kind, device)
             self.kind = _NEURAL
-            self.weights = _DEFAULT_NEURAL_WEIGHTS
+        self.weights = self.default_weights
         self._search = self.search_among(self.words)
 
     @classmethod
@@ -103,6 +102,11 @@ class Decoder:
         """Use the weights for this decoder's `kind`, if they are among those that were tuned."""
         if self.kind in tuned:
             self.weights = Weights(**tuned[self.kind])
+
+    @property
+    def default_weights(self) -> Weights:
+        """The weights for this decoder's `kind` before any tuning."""
+        return _DEFAULT_NEURAL_WEIGHTS if self.kind == _NEURAL else _DEFAULT_WEIGHTS
 
     @property
     def has_grammar(self) -> bool:

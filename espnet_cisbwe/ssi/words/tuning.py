@@ -45,7 +45,7 @@ def tune(decoder: Decoder, trials: Sequence[Trial], closed: bool) -> tuple[Weigh
     grid = [Weights(language, language * penalty) for language, penalty in pairs]
     if decoder.has_grammar:
         # A grammar has no probabilities to weigh.
-        grid = [decoder.weights]
+        grid = [decoder.default_weights]
     errors = np.zeros(len(grid))
     for words, group in _groups(decoder, trials) if closed else [(decoder.words, trials)]:
         search = decoder.search_among(words)
@@ -57,9 +57,9 @@ def tune(decoder: Decoder, trials: Sequence[Trial], closed: bool) -> tuple[Weigh
         table = errors.reshape(len(_LANGUAGE_WEIGHTS), len(_WORD_PENALTIES))
         smoothed = gaussian_filter(table, _SMOOTHING_STEPS, mode="nearest").ravel()
         # A count is uncertain by about its square root. Weights within that of the fewest errors
-        # are taken as equally good, and the nearest to the decoder's own are chosen.
+        # are taken as equally good, and the nearest to the defaults are chosen.
         is_good = smoothed <= smoothed.min() + np.sqrt(smoothed.min())
-        distances = np.abs(np.subtract(grid, decoder.weights)).sum(1)
+        distances = np.abs(np.subtract(grid, decoder.default_weights)).sum(1)
         best = int(np.where(is_good, distances, np.inf).argmin())
     return grid[best], errors[best] / sum(len(trial.words) for trial in trials)
 

@@ -120,3 +120,11 @@ def test_tuning_finds_the_weights_that_unsure_scores_need(decoder):
     assert listed(trials[0].log_probabilities).text != "not go not"
     listed.weights, error_rate = tune(listed, trials, closed=True)
     assert error_rate == 0 and listed(trials[0].log_probabilities).text == "not go not"
+
+
+def test_tuning_owes_nothing_to_an_earlier_tuning(decoder):
+    listed = decoder(words="go not")
+    trials = [Trial(["not", "go"], said("N AA T G OW"))]
+    first, _ = tune(listed, trials, closed=True)
+    listed.adopt({"bigram": {"language": 1.5, "word_penalty": -3.0}})
+    assert tune(listed, trials, closed=True)[0] == first
