@@ -1,5 +1,6 @@
 """Making audio and video files whose timestamps the tests choose."""
 
+import os
 from fractions import Fraction
 
 import av
@@ -44,6 +45,9 @@ def video_packets(stream, frames, start=0.0):
         frame.time_base = Fraction(1, FPS)
         frame.pts = index + round(start * FPS)
         packets += stream.encode(frame)
+    # Under root, the AV1 encoder gives its caller real-time priority, which starves other tests.
+    if hasattr(os, "sched_setscheduler"):
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     return packets + stream.encode()
 
 
