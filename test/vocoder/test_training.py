@@ -101,11 +101,10 @@ def test_given_mels_are_cropped_in_step_with_their_audio(recording, tmp_path):
         preprocess("a", {"speech": recording, "mel": tmp_path / "short.npy"})
 
 
-@pytest.mark.parametrize(
-    "config", sorted({path.stem for path in ROOT.glob("conf/vocoder/*.yaml")} - {"finetune"})
-)
+@pytest.mark.parametrize("config", sorted(path.stem for path in ROOT.glob("conf/vocoder/*.yaml")))
 def test_a_step_of_each_config_moves_the_vocoder_and_its_critics(config, recording):
-    args, model = build(config, "--segment_frames", 10, "--model_conf", "warm_up_steps=0")
+    start = ["--init_model", "hiftnet_small"] if config in ("finetune", "speaker") else []
+    args, model = build(config, *start, "--segment_frames", 10, "--model_conf", "warm_up_steps=0")
     before = {name: tensor.clone() for name, tensor in model.named_parameters()}
     # A head that starts at zero passes no gradient back until it has moved.
     for _ in range(1 if args.generator == "hiftnet" else 2):
