@@ -24,7 +24,7 @@ TELEPHONE_FS = 8000
 
 # Commands that turn in.wav into out.*, as other people's narrowband files come about.
 CHANNELS = {
-    "G.711, 300-3400 Hz": "sox -R in.wav -r 8000 -e u-law out.wav sinc 300-3400",
+    "G.711, 300-3400 Hz": "sox -R in.wav -e u-law out.wav rate 8000 sinc 300-3400",
     "AMR, 7.4 kbit/s": "sox -R in.wav -r 8000 -C 4 a.amr-nb && sox a.amr-nb out.wav trim 40s",
     "GSM": "sox -R in.wav -r 8000 out.gsm",
     "G.726, 32 kbit/s": "ffmpeg -i in.wav -ar 8000 -c:a g726 -b:a 32k a.wav && "

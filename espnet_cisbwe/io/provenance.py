@@ -7,7 +7,7 @@ from espnet_cisbwe.io.files import file_digest
 from espnet_cisbwe.io.marks import make_mark
 from espnet_cisbwe.io.model_files import ModelFiles
 
-SYNTHETIC_BAND = "the band above the input's own is synthetic"
+SYNTHETIC_BAND = "what lies outside the input's own band is synthetic"
 ADDS_A_BAND = "this model adds a synthetic upper band to speech"
 SYNTHETIC_SPEECH = "this speech is synthetic, made from EMG or lip video"
 VOCODED_SPEECH = "this speech is synthetic, made by a vocoder from a recording's mels"

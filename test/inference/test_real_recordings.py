@@ -11,6 +11,7 @@ from support import band_db, snr
 
 FS = 48000
 UPPER_BAND = (4500, 9000)
+BASS = (80, 200)
 
 
 def noise(samples, seed=0):
@@ -66,6 +67,21 @@ def test_a_change_of_band_in_mid_word_makes_no_click(extender, real_speech):
         usual_steps = np.abs(np.diff(extender(narrow, FS) - narrow, 4))
         around = slice(loudest - 2400, loudest + 9600)
         assert 0 < steps[around].max() < 2 * usual_steps[around].max()
+
+
+def test_a_telephone_gets_its_bass_back_and_other_speech_keeps_its_own(extender, real_speech):
+    line = signal.butter(6, [300, 3400], "bandpass", fs=8000, output="sos")
+    whole = resample(real_speech, FS, 8000)
+    call = signal.sosfilt(line, whole)
+    true_level = band_db(real_speech, FS, *BASS)
+    level_before = band_db(resample(call, 8000, FS), FS, *BASS)
+    # Training prefers too little bass to too much, which booms.
+    assert level_before + 20 < band_db(extender(call, 8000), FS, *BASS) < true_level
+    assert snr(resample(extender(whole, 8000), FS, 1000), resample(whole, 8000, 1000)) > 35
+
+    high_pass = signal.butter(6, 300, "highpass", fs=16000, output="sos")
+    thin = signal.sosfilt(high_pass, resample(real_speech, FS, 16000))
+    assert snr(resample(extender(thin, 16000), FS, 1000), resample(thin, 16000, 1000)) > 35
 
 
 def test_a_given_cutoff_overrides_the_listener(extender, speech):
