@@ -140,7 +140,7 @@ def _whole_layers(offered: State, wanted: State) -> State:
     for name in wanted:
         if name.startswith(tuple(_PARTS)):
             layers[name.rpartition(".")[0]].append(name)
-    fitting: dict[str, Tensor] = {}
+    fitting: State = {}
     for names in layers.values():
         if all(name in offered and offered[name].shape == wanted[name].shape for name in names):
             fitting |= {name: offered[name] for name in names}
